@@ -42,9 +42,10 @@ class Keyring:
         return bytes(secp256k1.ecdsa_signature_serialize_der(low))
 
     def sign_recoverable(self, path: Path, digest: bytes) -> tuple[bytes, int]:
-        signature = secp256k1.ecdsa_sign_recoverable(digest, self._secret(path))
-        compact, recovery = secp256k1.ecdsa_recoverable_signature_serialize_compact(signature)
-        return compact, recovery
+        # Found by trial: embit's serialiser for recoverable signatures writes past the end of a buffer.
+        secret = self._secret(path)
+        compact = bytes(secp256k1.ecdsa_signature_serialize_compact(secp256k1.ecdsa_sign(digest, secret)))
+        return compact, int(recover_pubkey(compact, 0, digest) != _pubkey(secret))
 
     def _secret(self, path: Path) -> bytes:
         return _node(self._seed, (*path, 0) if self.corrupt else path)[0]
@@ -78,4 +79,8 @@ def _node(seed: bytes, path: Path) -> _Node:
     else:
         digest = hmac.digest(b"Bitcoin seed", seed, "sha512")
         secret = digest[:32]
-    return secret, digest[32:], secp256k1.ec_pubkey_serialize(secp256k1.ec_pubkey_create(secret))
+    return secret, digest[32:], _pubkey(secret)
+
+
+def _pubkey(secret: bytes) -> bytes:
+    return bytes(secp256k1.ec_pubkey_serialize(secp256k1.ec_pubkey_create(secret)))

@@ -1,0 +1,83 @@
+"""What a call returns. A refusal is an outcome, not an exception."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .errors import Cause
+
+
+class SignStatus(StrEnum):
+    SIGNED = "signed"
+    """What came back is what was sent, and its new signatures verify."""
+    REJECTED = "rejected"
+    """The policy or the person said no."""
+    FAILED = "failed"
+    """The bunker or the device could not process it, or its answer cannot be trusted."""
+    TIMEOUT = "timeout"
+    WS_ERROR = "ws_error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    status: SignStatus
+    cause: Cause | None = None
+    reason: str = ""
+    """In the device's or the bunker's words where they gave any."""
+    may_have_signed: bool = False
+    """If true and not SIGNED, do not assume that the payment is off: it may even have been broadcast."""
+
+    def __bool__(self) -> bool:
+        """So that `if result:` cannot take a refusal for a signature."""
+        return self.status is SignStatus.SIGNED
+
+    def __str__(self) -> str:
+        return self.status.name + (f" ({self.cause}): {self.reason}" if self.cause else "")
+
+    def is_expected_rejection(self, text: str = "") -> bool:
+        """Terse, and weak: "rule #1" is in every refusal by the rules. `rule_reasons` is the exact check."""
+        return self.status is SignStatus.REJECTED and text in self.reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignResult(Result):
+    psbt: bytes | None = field(default=None, repr=False)
+    transaction: bytes | None = field(default=None, repr=False)
+    """The final transaction, in place of `psbt`, if `finalize` was asked for."""
+    txid: str | None = None
+    broadcast: bool = False
+    """The bunker's block explorer took it. If it did not, `reason` says why."""
+
+    @property
+    def rule_reasons(self) -> dict[int, str]:
+        """Why each rule said no, by its number."""
+        if self.cause is not Cause.POLICY:
+            return {}
+        parts = re.split(r"(?:^Rejected:|,) rule #(\d{1,9}): ", self.reason)
+        return dict(zip(map(int, parts[1::2]), parts[2::2], strict=True))
+
+    @property
+    def auth_failures(self) -> dict[str, str]:
+        """By user: `mismatch`, `replay`, `range`, `expect otp` or `unknown user`. The device stops at the first."""
+        found = re.fullmatch("User '(.*)' gave wrong auth value: (.*)", self.reason, re.DOTALL)
+        return {found[1]: found[2]} if found and self.cause is Cause.AUTH else {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageResult(Result):
+    signature: str | None = None
+    """Base64, BIP-137."""
+    address: str | None = None
+    pubkey: bytes | None = None
+    """Recovered from the signature. That it is your wallet's is for you to check."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreviewResult:
+    text: str | None = None
+    """What the device would show, or None."""
+    cause: Cause | None = None
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return self.text is not None
