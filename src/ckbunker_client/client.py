@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Literal, Self, TypedDict, Unpack
+from typing import ClassVar, Literal, Self, TypedDict, Unpack
 
 from yarl import URL
 
@@ -58,7 +58,7 @@ class _Progress:
 class BunkerClient:
     """Calls run one at a time. After a broken connection the next call reconnects; nothing is ever sent twice."""
 
-    session_class = Session
+    session_class: ClassVar[type[Session]] = Session
 
     def __init__(self, url: str, **options: Unpack[Options]) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
@@ -83,8 +83,7 @@ class BunkerClient:
         """Raises ConnectError."""
         self._closed = False
         try:
-            async with self._deadline(None, _Progress("the bunker")):
-                await self.session.socket()
+            await self.connect()
         except BaseException:
             await self.close()
             raise
@@ -92,6 +91,11 @@ class BunkerClient:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+    async def connect(self) -> None:
+        """Check that the page loads and the socket answers. Calls connect by themselves. Raises ConnectError."""
+        async with self._deadline(None, _Progress("the bunker")), self._turn:
+            await self.session.run([])
 
     async def close(self) -> None:
         try:
@@ -186,7 +190,9 @@ class BunkerClient:
                 raise BunkerError(Cause.BAD_REQUEST, f"the address format must be one of {', '.join(_SEGWIT)}")
             # The device checks the rest. A very long text would make the bunker drop the device instead.
             if max(len(text), len(path)) > _LONGEST_MESSAGE or not (text + path).isascii():
-                raise BunkerError(Cause.BAD_MESSAGE, f"text and path must be ASCII, up to {_LONGEST_MESSAGE} characters")
+                raise BunkerError(
+                    Cause.BAD_MESSAGE, f"text and path must be ASCII, up to {_LONGEST_MESSAGE} characters"
+                )
             async with self._deadline(timeout, progress), self._turn:
                 progress.waiting_for = "the device"
                 request = frames.request("sign_message", text, path, "segwit" if segwit else "classic")
@@ -271,7 +277,9 @@ class BunkerClient:
             async with asyncio.timeout(seconds):
                 yield
         except TimeoutError:
-            raise ConnectError(Cause.TIMEOUT, f"after {seconds:g} s, still waiting for {progress.waiting_for}") from None
+            raise ConnectError(
+                Cause.TIMEOUT, f"after {seconds:g} s, still waiting for {progress.waiting_for}"
+            ) from None
 
 
 def _parse_url(url: str) -> URL:

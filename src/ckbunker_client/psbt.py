@@ -5,6 +5,7 @@ import os
 from base64 import b64decode
 from dataclasses import dataclass
 from io import BytesIO
+from typing import TypeAlias
 
 from embit import compact
 from embit.psbt import PSBT
@@ -13,7 +14,7 @@ from embit.transaction import Transaction, TransactionInput, TransactionOutput
 
 from .errors import BunkerError, Cause
 
-PsbtSource = bytes | bytearray | memoryview | str | os.PathLike[str] | PSBT
+PsbtSource: TypeAlias = bytes | bytearray | memoryview | str | os.PathLike[str] | PSBT
 Fields = dict[bytes, bytes]
 
 MAGIC = b"psbt\xff"
@@ -43,7 +44,9 @@ def read(source: PsbtSource) -> Parsed:
     if not raw.startswith(MAGIC):
         if read_transaction(raw):
             raise BunkerError(Cause.RAW_TRANSACTION, "this is a raw transaction; export it from the wallet as a PSBT")
-        raise BunkerError(Cause.BAD_PSBT, "this is not a PSBT in binary, base64 or hex (a file must be given as a Path)")
+        raise BunkerError(
+            Cause.BAD_PSBT, "this is not a PSBT in binary, base64 or hex (a file must be given as a Path)"
+        )
     try:
         parse(raw.replace(b"\r\n", b"\n"))
     except BunkerError:

@@ -18,7 +18,7 @@ Route = Callable[[asyncio.Protocol], Awaitable[None]]
 
 def network_route(url: URL, proxy: str | None, ca_file: str | os.PathLike[str] | None) -> Route:
     """Raises ValueError for settings that cannot work."""
-    host, port = str(url.raw_host), url.port
+    host, port = str(url.raw_host), url.port or 0
     if host.endswith(".onion") and not proxy:
         raise ValueError("an onion address needs a proxy, such as socks5h://127.0.0.1:9050")
     try:
@@ -41,7 +41,7 @@ def network_route(url: URL, proxy: str | None, ca_file: str | os.PathLike[str] |
     return connect
 
 
-def _tunnel(proxy: str) -> Callable[[str, int | None], Awaitable[Any]]:
+def _tunnel(proxy: str) -> Callable[[str, int], Awaitable[Any]]:
     from python_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
     from python_socks.async_.asyncio import Proxy
 
@@ -53,7 +53,7 @@ def _tunnel(proxy: str) -> Callable[[str, int | None], Awaitable[Any]]:
     if not usable:
         raise ValueError("a proxy is socks5h://HOST:PORT or http://HOST:PORT")
 
-    async def open_tunnel(host: str, port: int | None) -> Any:
+    async def open_tunnel(host: str, port: int) -> Any:
         # Names are always resolved by the proxy, whichever way SOCKS5 is spelt.
         through = Proxy.from_url(proxy.replace("socks5h:", "socks5:", 1), rdns=True)
         try:

@@ -187,7 +187,9 @@ def _diagnose(code: int, location: str) -> ConnectError:
             return ConnectError(Cause.ACCESS_GATE, "Cloudflare Access wants a login; send a service token's headers")
         if target.path.endswith("/login"):
             return ConnectError(Cause.LOGIN_REQUIRED, "the bunker wants a login; give a current cookie or a password")
-        return ConnectError(Cause.REDIRECTED, f"redirected to {target.hostname or ''}{target.path}, which is not followed")
+        return ConnectError(
+            Cause.REDIRECTED, f"redirected to {target.hostname or ''}{target.path}, which is not followed"
+        )
     if code in (401, 403):
         return ConnectError(Cause.ACCESS_GATE, f"an access gate answered HTTP {code}; check the access headers")
     if code == 500:

@@ -34,10 +34,13 @@ class Steps:
     def current(self) -> int:
         return max(int(self._clock.time() // TOTP_SECONDS), 1)
 
-    async def wait_for_unused(self, credentials: Sequence[Credential]) -> None:
+    def seconds_until_unused(self, credentials: Sequence[Credential]) -> float:
         last = max((self._used.get(each.user, 0) for each in credentials if isinstance(each, Totp)), default=0)
-        while self.current <= last:
-            await self._clock.sleep((last + 1) * TOTP_SECONDS - self._clock.time() + 0.001)
+        return max((last + 1) * TOTP_SECONDS - self._clock.time(), 0.001) if self.current <= last else 0
+
+    async def wait_for_unused(self, credentials: Sequence[Credential]) -> None:
+        while seconds := self.seconds_until_unused(credentials):
+            await self._clock.sleep(seconds)
 
     def claim(self, credentials: Sequence[Credential], status: Status) -> int:
         """The current step. One from the future would lock the user out until then."""
@@ -47,5 +50,8 @@ class Steps:
         if timed and (status.clock_skew or 0) > MAX_SKEW_SECONDS:
             detail = f"our clock is {status.clock_skew:.0f} s ahead of the bunker's, so the step may be in the future"
             raise BunkerError(Cause.CLOCK_SKEW, detail)
-        self._used |= {each.user: step for each in timed}
+        self.mark_used(timed, step)
         return step
+
+    def mark_used(self, credentials: Sequence[Credential], step: int) -> None:
+        self._used |= {each.user: step for each in credentials}

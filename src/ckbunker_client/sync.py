@@ -57,7 +57,7 @@ class SyncBunkerClient:
 
     def __enter__(self) -> Self:
         try:
-            self._run(self._client.__aenter__())
+            self.connect()
         except BaseException:
             self.close()
             raise
@@ -65,6 +65,9 @@ class SyncBunkerClient:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def connect(self) -> None:
+        self._run(self._client.connect())
 
     def close(self) -> None:
         background, self._background = self._background, None
@@ -98,7 +101,9 @@ class SyncBunkerClient:
     ) -> SignResult:
         wait = _off_loop(confirm) if confirm else None
         return self._run(
-            self._client.submit_psbt(psbt, auth=auth, finalize=finalize, broadcast=broadcast, confirm=wait, timeout=timeout)
+            self._client.submit_psbt(
+                psbt, auth=auth, finalize=finalize, broadcast=broadcast, confirm=wait, timeout=timeout
+            )
         )
 
     def preview(self, psbt: PsbtSource, *, timeout: float | None = None) -> PreviewResult:

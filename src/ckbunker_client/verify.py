@@ -82,7 +82,9 @@ class _Coin:
         self._wrapper: list[bytes] = []
         program: bytes = spent.script_pubkey.data
         if spent.script_pubkey.script_type() == "p2sh":
-            wrapped = b"\x00\x20" + sha256(fields[_WITNESS]).digest() if _WITNESS in fields else fields.get(_REDEEM, b"")
+            wrapped = (
+                b"\x00\x20" + sha256(fields[_WITNESS]).digest() if _WITNESS in fields else fields.get(_REDEEM, b"")
+            )
             _require(hash160(wrapped) == program[2:22], "its redeem script is not the coin's")
             program, self._wrapper = wrapped, [wrapped]
         kind = Script(program).script_type()

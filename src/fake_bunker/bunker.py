@@ -93,7 +93,9 @@ class FakeBunker:
                 return single_descriptor(self.device.keys, self.device.chain, form)
         raise ValueError(f"wallet {wallet!r} is not p2wpkh, p2sh-p2wpkh, p2pkh or an enrolled multisig wallet")
 
-    def psbt(self, sats: int | Sequence[Payment], inputs: int = 1, *, wallet: str = "p2wpkh", **shape: Unpack[Shape]) -> bytes:
+    def psbt(
+        self, sats: int | Sequence[Payment], inputs: int = 1, *, wallet: str = "p2wpkh", **shape: Unpack[Shape]
+    ) -> bytes:
         """A new PSBT each time, on invented coins."""
         return build_psbt(DescriptorAccount(self.descriptor(wallet)), sats, inputs=inputs, random=self.random, **shape)
 
@@ -134,7 +136,12 @@ class FakeBunker:
         }
 
     def inject(
-        self, fault: Fault | str, *, at: Point | str | None = None, times: int | None = None, seconds: float | None = None
+        self,
+        fault: Fault | str,
+        *,
+        at: Point | str | None = None,
+        times: int | None = None,
+        seconds: float | None = None,
     ) -> ArmedFault:
         """Arm a named fault. The result counts how often it fired."""
         return self.faults.arm(fault, at, times, seconds)

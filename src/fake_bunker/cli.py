@@ -63,6 +63,8 @@ async def _serve(bunker: FakeBunker, host: str, port: int) -> None:
     async with app.serve(bunker, host, port) as url:
         lines = [f"fake-bunker is serving {url}", f"control page: {url}/_fake/", f"descriptor: {bunker.descriptor()}"]
         lines += [f"wallet {wallet.name}: {bunker.descriptor(wallet.name)}" for wallet in bunker.device.wallets]
-        lines += [f"user {name}: TOTP, public test secret {user.secret}" for name, user in bunker.settings.users.items()]
+        lines += [
+            f"user {name}: TOTP, public test secret {user.secret}" for name, user in bunker.settings.users.items()
+        ]
         click.echo("\n".join(lines))
         await stop.wait()

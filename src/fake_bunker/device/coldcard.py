@@ -183,7 +183,7 @@ class Coldcard:
     def load(self, document: object) -> Policy:
         return load_policy(document, self.users, [wallet.name for wallet in self.wallets])
 
-    def activate(self, policy: Policy, *, new: bool = True) -> None:
+    def activate(self, policy: Policy, *, new: bool = True) -> Hsm:
         self.hsm = Hsm(policy, self.chain, self.users, self.card, self._ticks, self._random)
         self._saved_policy = policy.saved()
         if policy.set_sl:
@@ -192,6 +192,7 @@ class Coldcard:
             for index, rule in enumerate(policy.rules):
                 if rule.per_period:
                     self.hsm.spend(index, rule.per_period)
+        return self.hsm
 
     def _review(self, psbt: bytes) -> Review:
         self._require_idle(but="transaction")

@@ -44,7 +44,10 @@ def show(path: Path) -> str:
     return "/".join(["m", *(f"{index - HARDENED}h" if index & HARDENED else str(index) for index in path)])
 
 
+def starred(path: str) -> str:
+    """The pattern for a path and its siblings: `*` stands for one last element, as hardened as the star is."""
+    return path.rpartition("/")[0] + ("/*h" if path.endswith("h") else "/*")
+
+
 def allowed(path: str, patterns: Iterable[str]) -> bool:
-    """`*` stands for one last element, which must be as hardened as the star is."""
-    starred = path.rpartition("/")[0] + ("/*h" if path.endswith("h") else "/*")
-    return not {"any", path, starred}.isdisjoint(patterns)
+    return not {"any", path, starred(path)}.isdisjoint(patterns)

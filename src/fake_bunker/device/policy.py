@@ -69,7 +69,7 @@ class Policy:
 
     def saved(self) -> Json:
         """What the next boot loads: no locker secret, and nothing that is zero, so not a cap of 0 either."""
-        form = _saved(self)
+        form: Json = _saved(self)
         form.pop("set_sl", None)
         return form | {"rules": form.get("rules", [])}
 

@@ -117,7 +117,7 @@ class Faults:
 
     async def strike(self, point: Point, note: Callable[[str], None]) -> set[Fault]:
         """Fire what is armed here. The caller carries out those that concern its own connection."""
-        struck = set()
+        struck: set[Fault] = set()
         for armed in self.armed:
             if armed.at is point and armed.live and armed.name is not Fault.LATENCY:
                 armed.fired += 1

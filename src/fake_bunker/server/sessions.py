@@ -35,7 +35,10 @@ class Sessions:
 
     def log_in(self, session: Session) -> None:
         session.pop("captcha", None)
-        session |= {"active": self._host.clock.monotonic(), "token": b32encode(self._host.random.randbytes(15)).decode()}
+        session |= {
+            "active": self._host.clock.monotonic(),
+            "token": b32encode(self._host.random.randbytes(15)).decode(),
+        }
 
     def older_than(self, session: Session, key: str, seconds: float) -> bool:
         return key not in session or self._host.clock.monotonic() - session[key] > seconds
