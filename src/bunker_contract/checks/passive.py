@@ -8,6 +8,7 @@ from fake_bunker.device.policy import Policy
 
 from .. import guards
 from ..deployment import Deployment
+from ..policy import offline
 from ..policy.diff import differences
 from ..target import Target
 from .check import Body, Check, Stage, expect, fail, hold, skip, warn
@@ -90,7 +91,7 @@ def _hidden_policy_matches(target: Target) -> str:
         seen = "the running policy differs: priv_over_ux is on, and hides the rest"
         expect(expected.priv_over_ux, "a policy without priv_over_ux", seen, REINSTALL)
     private = replace(expected, priv_over_ux=True)
-    variants = [private]
+    variants = [private, offline.load(private.saved())]
     if deployment.source == "shorthand" and deployment.message_path:
         variants.append(replace(private, msg_paths=(deployment.message_path,)))
     variants += [replace(each, set_sl=None, allow_sl=reads) for each in variants for reads in (None, *range(1, 101))]

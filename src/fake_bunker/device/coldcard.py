@@ -48,7 +48,7 @@ class Coldcard:
         """The menu switch without which the device takes no HSM or user command."""
         self._ticks, self._random = ticks, random
         self._history = AmountHistory()
-        self._saved_policy: Json | None = None
+        self._saved_policy: Policy | None = None
         self._locker = b""
 
     @property
@@ -132,10 +132,11 @@ class Coldcard:
             self._require_idle(but="transaction")
         self._require_setup()
         self._clear_screen()
-        if document is None and self._saved_policy is None:
+        saved = self._saved_policy.saved() if self._saved_policy else None
+        if document is None and saved is None:
             raise DeviceError("No existing policy")
         try:
-            policy = self.load(self._saved_policy if document is None else document)
+            policy = self.load(saved if document is None else document)
         except PolicyError as error:
             # The firmware names a source line here. Its width decides where the text is cut.
             place = "utils.py:000" if str(error).startswith("bad address") else "hsm.py:000"
@@ -175,9 +176,9 @@ class Coldcard:
         try:
             self.propose_policy(None)
         except DeviceError:  # a user or wallet that it names is gone
-            self.powered = "boot_to_hsm" not in self._saved_policy
+            self.powered = not self._saved_policy.boot_to_hsm
             return
-        if "boot_to_hsm" in self._saved_policy:
+        if self._saved_policy.boot_to_hsm:
             self.answer(approve=True)
 
     def load(self, document: object) -> Policy:
@@ -185,7 +186,7 @@ class Coldcard:
 
     def activate(self, policy: Policy, *, new: bool = True) -> Hsm:
         self.hsm = Hsm(policy, self.chain, self.users, self.card, self._ticks, self._random)
-        self._saved_policy = policy.saved()
+        self._saved_policy = policy if new else self._saved_policy
         if policy.set_sl:
             self._locker = policy.set_sl.encode()
         if policy.boot_to_hsm and not new:  # or a reboot would be a way to refill the budgets

@@ -5,7 +5,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-from .micropython import dumps
+from .micropython import dumps, loads
 
 Json = dict[str, Any]
 
@@ -69,13 +69,17 @@ class Policy:
 
     def saved(self) -> Json:
         """What the next boot loads: no locker secret, and nothing that is zero, so not a cap of 0 either."""
+        saved: Json = loads(dumps(self._canonical()))
+        return saved
+
+    def _canonical(self) -> Json:
         form: Json = _saved(self)
         form.pop("set_sl", None)
         return form | {"rules": form.get("rules", [])}
 
     @cached_property
     def hash(self) -> str:
-        hashed = self.saved()
+        hashed = self._canonical()
         if self.set_sl:
             hashed["sl_hash"] = sha256(self.set_sl.encode() + b"pepper").hexdigest()
         return sha256(dumps(hashed).encode()).hexdigest()

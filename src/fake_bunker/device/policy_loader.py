@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from . import paths
 from .chain import script_of
 from .errors import DeviceError, PolicyError
-from .micropython import float32, table_order
+from .micropython import table_order
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule, WhitelistOptions
 
 Item = TypeVar("Item")
@@ -93,8 +93,8 @@ class _Form:
     def integer(self, key: str, low: int, high: int) -> int | None:
         if (value := self.left.pop(key, None)) is None:
             return None
-        if isinstance(value, float) and float32(value).is_integer():
-            value = int(float32(value))
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         _check(isinstance(value, int), f"{key}: must be integer")
         _check(low <= high, f"{key}: cannot be specified")
         _check(low <= value <= high, f"{key}: must be in range: [{low}..{high}]")
@@ -105,7 +105,7 @@ class _Form:
             return None
         _check(isinstance(value, int | float), f"{key}: must be float")
         _check(0 <= value <= 100, f"{key}: must be in range: [0..100]")
-        return float32(value)
+        return float(value)
 
     def text(self, key: str, shortest: int, longest: int) -> str | None:
         if (value := self.left.pop(key, None)) is None:

@@ -6,7 +6,7 @@ from . import paths
 from .chain import Form, classify, locking_script
 from .errors import DeviceError, require
 from .findings import Output, Review
-from .micropython import divide, fixed
+from .micropython import fixed
 from .multisig import ScriptMismatch
 from .psbt import OUT_PATH, OUT_REDEEM, OUT_WITNESS
 
@@ -88,7 +88,7 @@ def _is_multisig_change(found: Review, index: int, output: Output, form: Form) -
 def _review_fee(found: Review, fee: int) -> None:
     if fee < 0:
         raise DeviceError("Outputs worth more than inputs!")
-    percent = divide(fee * 100, found.sats_out) if found.sats_out else 100
+    percent = fee * 100 / found.sats_out if found.sats_out else 100
     if percent >= FEE_LIMIT_PERCENT:
         raise DeviceError(f"Network fee bigger than {FEE_LIMIT_PERCENT}% of total amount (it is {fixed(percent, 0)}%).")
     if percent >= FEE_WARNING_PERCENT:

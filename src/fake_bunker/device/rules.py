@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from . import messages
 from .chain import address_of
 from .findings import Output, Review
-from .micropython import divide, fixed, float32, table_order
+from .micropython import fixed, table_order
 from .policy import SINGLE_SIGNER, Policy, Rule
 from .psbt import ATTESTATION
 
@@ -103,7 +103,7 @@ def _share_objections(minimum: float, found: Review) -> Iterator[str]:
     own_out = sum(each.txout.sats for each in found.outputs if each.ours)
     if not own_in:
         yield "divide by zero"
-    elif (share := float32(divide(own_out, own_in) * 100)) < minimum:
+    elif (share := own_out / own_in * 100) < minimum:
         yield f"does not meet self transfer threshold, expected: {fixed(minimum, 2)}, actual: {fixed(share, 2)}"
 
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from .chain import address_of, coins
 from .findings import Review
+from .micropython import descending
 from .psbt import LOCKTIME_IS_TIME
 from .transaction import FINAL_SEQUENCE, Transaction, TxOut
 
@@ -55,8 +56,10 @@ def _count(number: int, noun: str) -> str:
 
 
 def _largest(outputs: list[TxOut], room: int) -> tuple[list[TxOut], list[TxOut]]:
-    if len(outputs) >= room:
-        outputs = sorted(outputs, key=lambda txout: -txout.sats)
+    if len(outputs) >= room:  # the first are sorted the firmware's way, and each later one goes behind its equals
+        outputs = sorted(
+            descending(outputs[:room], lambda txout: txout.sats) + outputs[room:], key=lambda txout: -txout.sats
+        )
     return outputs[:room], outputs[room:]
 
 
@@ -103,7 +106,7 @@ def _locks(tx: Transaction) -> list[str]:
             continue
         shown = locks
         if len(locks) + len(others) > _SHOWN_LOCKS:
-            shown = sorted(locks, key=lambda lock: -lock[1])[: max(_SHOWN_LOCKS // 2, _SHOWN_LOCKS - len(others))]
+            shown = descending(locks, lambda lock: lock[1])[: max(_SHOWN_LOCKS // 2, _SHOWN_LOCKS - len(others))]
         subject = f"Input {shown[0][0]}. has" if len(locks) == 1 else f"{len(locks)} inputs have"
         note = f"{label}: {subject} relative {kind} timelock"
         if len({value for _, value in shown}) == 1:

@@ -1,7 +1,7 @@
 """The text in which the device describes a policy."""
 
 from .chain import Chain, short_coins
-from .micropython import divide, fixed, significant
+from .micropython import fixed, significant
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule
 
 PATH_WORDS = {"any": "(any path)", "p2sh": "(any P2SH)"}
@@ -11,7 +11,7 @@ def summarise(policy: Policy, chain: Chain) -> str:
     rules = [f"- Rule #{number}: {describe_rule(rule, chain)}" for number, rule in enumerate(policy.rules, 1)]
     sections = [["Transactions:", *(rules or ["- No transaction will be signed."])]]
     if policy.period:
-        hours = [f" = {significant(divide(policy.period, 60), 3)} hrs"] if policy.period >= 60 else []
+        hours = [f" = {significant(policy.period / 60, 3)} hrs"] if policy.period >= 60 else []
         sections.append(["Velocity Period:", f" {policy.period} minutes", *hours])
     messages = f"Allowed if path matches: {_paths(policy.msg_paths)}" if policy.msg_paths else "Not allowed."
     sections.append(["Message signing:", f"- {messages}"])

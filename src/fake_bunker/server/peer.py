@@ -34,7 +34,6 @@ class Peer:
         await self.send(show_modal=True, html=html, selector=".js-api-success" if success else ".js-api-fail")
 
     async def push_status(self) -> None:
-        """Actions call this wherever the real server waits for the device, which is when its pushes get out."""
         if self._pushing and (status := self.desk.public()) != self._last_pushed:
             self._last_pushed = status
             await self._write(json.dumps({"vue_app_cb": {"update_status": status}}))

@@ -57,7 +57,8 @@ async def preview_psbt(peer: Peer, args: Any) -> None:
     try:
         async with peer.process.turn_at_device():
             psbt = _uploaded(peer, psbt)
-            await _device_works(peer, _REVIEW_SECONDS)
+            await _announce(peer)
+            await peer.host.faults.device_time(_REVIEW_SECONDS)
             with peer.link.command() as device:
                 story = device.preview(psbt)
         text = story.encode().decode("ascii")
@@ -74,10 +75,15 @@ async def submit_psbt(peer: Peer, args: Any) -> None:
     require(finalize or not broadcast, "must finalize b4 send")
     desk.busy_signing = True
     try:
-        for slot in desk.slots:
+        offered = [slot for slot in desk.slots if slot.name and slot.guess]
+        if offered:
+            await _announce(peer)
+        for slot in desk.slots:  # not `offered`: another connection can still fill a later slot
             if slot.name and slot.guess:
                 await _pass_credential(peer, slot)
-        desk.reset_slots()
+        desk.reset_slots()  # which is not announced
+        if not offered:
+            await _announce(peer)
         struck = await peer.reach(Point.BEFORE_SIGN)
         psbt = desk.psbt  # whatever is in the slot by now, not what the hash was checked against
         async with peer.process.turn_at_device():
@@ -148,7 +154,7 @@ async def _pass_credential(peer: Peer, slot: Slot) -> None:
     require(0 <= step < 1 << 32, "argument out of range")
     with peer.link.command() as device:
         device.offer_credential(name, token, step)
-    await _device_works(peer, _COMMAND_SECONDS)
+    await peer.host.faults.device_time(_COMMAND_SECONDS)
 
 
 def _uploaded(peer: Peer, psbt: bytes | None) -> bytes:
@@ -160,10 +166,10 @@ def _uploaded(peer: Peer, psbt: bytes | None) -> bytes:
     return psbt
 
 
-async def _device_works(peer: Peer, seconds: float) -> None:
+async def _announce(peer: Peer) -> None:
+    """Called where the real server first waits for the device, which is when its push gets out."""
     peer.host.changes.notify()
     await peer.push_status()
-    await peer.host.faults.device_time(seconds)
 
 
 async def _ask(peer: Peer, request: Callable[[Coldcard], Prompt[Result]], seconds: float, struck: set[Fault]) -> Result:
@@ -173,7 +179,7 @@ async def _ask(peer: Peer, request: Callable[[Coldcard], Prompt[Result]], second
     try:
         with peer.link.command() as device:
             prompt = request(device)
-        await _device_works(peer, seconds)
+        await host.faults.device_time(seconds)
         if prompt.waiting:
             await host.changes.until(lambda: not (prompt.waiting and host.device_reachable) or peer.process.exited)
     finally:

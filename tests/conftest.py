@@ -1,0 +1,43 @@
+"""Every test is hermetic: no home folder, no ambient settings, and no address beyond loopback."""
+
+import os
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+def pytest_configure(config):
+    if config.getoption("bunker_config"):
+        return
+
+    def only_loopback(event, args):
+        if event == "socket.getaddrinfo":
+            host = args[0]
+        elif event == "socket.connect" and isinstance(args[1], tuple):
+            host = args[1][0]
+        else:
+            return
+        if host not in LOOPBACK:
+            raise AssertionError(f"a test tried to reach {host}")
+
+    sys.addaudithook(only_loopback)
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_settings(request, monkeypatch):
+    if request.node.get_closest_marker("hardware"):
+        return
+    monkeypatch.setenv("HOME", "/nonexistent")
+    for name in list(os.environ):
+        if name.upper().endswith(("_PROXY", "_TOTP_SECRET")) or name in ("PYTEST_ADDOPTS", "FORCE_COLOR"):
+            monkeypatch.delenv(name)

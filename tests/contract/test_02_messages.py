@@ -1,0 +1,8 @@
+"""A message is signed by the wallet's key on an allowed path, and on no other."""
+
+import pytest
+
+
+@pytest.mark.contract("message")
+def test_message_signing(check):
+    check()

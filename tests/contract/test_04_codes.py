@@ -1,0 +1,8 @@
+"""A wrong code and a used code are each refused as what they are."""
+
+import pytest
+
+
+@pytest.mark.contract("codes")
+def test_refuses_bad_codes(check):
+    check()

@@ -1,0 +1,8 @@
+"""Just past each limit nothing is signed, even with the user's code."""
+
+import pytest
+
+
+@pytest.mark.contract("limits")
+def test_refuses_past_the_limit(check):
+    check()
