@@ -56,7 +56,7 @@ class Session:
         # Our own jar: there is one origin, and aiohttp's drops the cookies of a bare IP address.
         self._cookies: dict[str, str] = {}
         if cookie := (cookie or "").strip():
-            self._keep_cookies(cookie.split(";") if "=" in cookie.rstrip('="') else [f"X={cookie}"])
+            self._keep_cookies(cookie.split(";") if re.search(r"(^|;)\s*X=", cookie) else [f"X={cookie}"])
         for name, value in self._request_headers().items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch("[\t -~]*", value):
                 raise ValueError(f"the header {name!r} holds characters that a header cannot")

@@ -171,8 +171,10 @@ class _PaymentPlan:
                 yield refusal(name, NEEDS_USERS, [()], stage=Stage.WITHOUT_USERS)
             if rule.min_users > 1:
                 yield refusal("one_user_short", "need more users", [quorum[:-1]], stage=Stage.WITHOUT_USERS)
-            if outsiders := tuple(user for user in self._users if user not in rule.users):
-                check = refusal("other_users", NEEDS_USERS, [outsiders], stage=Stage.WITHOUT_USERS)
+            outsiders = tuple(user for user in self._users if user not in rule.users)
+            together = outsiders and self._prober.refused_by(number, NEEDS_USERS, [outsiders])
+            for count, group in enumerate([outsiders] if together else [(user,) for user in outsiders], 1):
+                check = refusal(f"other_users{count}", NEEDS_USERS, [group], stage=Stage.WITHOUT_USERS)
                 yield replace(check, only_if_hidden=True)
         if rule.max_amount is not None:
             check = refusal("over_cap", OVER_CAP, [()], [rule.max_amount + 1])

@@ -1,0 +1,1 @@
+"""`scripts/benchmark [targets] [features] [commands] [memory]`; by default all four. See docs/performance.md."""
