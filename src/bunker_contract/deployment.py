@@ -133,6 +133,10 @@ def _deployment(name: str, section: BunkerSection, folder: Path, url: str | None
     if message_path and not paths.allowed(message_path, policy.msg_paths):
         raise ConfigError(f"message.path: the policy's msg_paths do not allow {message_path}")
 
+    tier = section.policy.user_authorised
+    if tier and section.users and tier.user not in section.users:
+        raise ConfigError(f"policy.user_authorised.user: {tier.user!r} is not under `users`")
+
     fixtures = {}
     for size in ("small", "large"):
         if file := getattr(section.fixtures, size):

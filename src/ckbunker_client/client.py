@@ -6,7 +6,6 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from hashlib import sha256
 from typing import ClassVar, Literal, Self, TypedDict, Unpack
 
 from yarl import URL
@@ -150,7 +149,7 @@ class BunkerClient:
         except BunkerError as error:
             return outcome.of_error(SignResult, error)
 
-        progress, interruption = _Progress(exchange=Exchange(sha256(parsed.raw).hexdigest(), users)), None
+        progress, interruption = _Progress(exchange=Exchange(parsed.hash, users)), None
         ends = asyncio.get_running_loop().time() + (self.timeout if timeout is None else timeout)
         try:
             async with self._deadline(timeout, progress), self._turn:
@@ -176,7 +175,7 @@ class BunkerClient:
                 shown = (await self.session.page("")).status
         except BunkerError as error:
             return PreviewResult(cause=error.cause, reason=error.detail)
-        if shown.psbt_hash != sha256(parsed.raw).hexdigest() or shown.psbt_preview in (None, "Wait..."):
+        if shown.psbt_hash != parsed.hash or shown.psbt_preview in (None, "Wait..."):
             return PreviewResult(cause=Cause.SLOT_TAKEN, reason="another upload replaced ours before it was read")
         return PreviewResult(text=str(shown.psbt_preview).replace("⋯\n⋯", ""))
 
@@ -194,6 +193,7 @@ class BunkerClient:
                     Cause.BAD_MESSAGE, f"text and path must be ASCII, up to {_LONGEST_MESSAGE} characters"
                 )
             async with self._deadline(timeout, progress), self._turn:
+                await self._ready(progress)
                 progress.waiting_for = "the device"
                 request = frames.request("sign_message", text, path, "segwit" if segwit else "classic")
                 await self.session.run([request], progress.exchange)
@@ -248,7 +248,10 @@ class BunkerClient:
 
     async def _review(self, psbt: Parsed, progress: _Progress) -> None:
         progress.waiting_for = "the device's preview"
-        exchange = await self.session.run([frames.upload(psbt.raw), frames.request("preview_psbt")])
+        exchange = Exchange(psbt.hash, strangers=progress.exchange.strangers)
+        await self.session.run([frames.upload(psbt.raw), frames.request("preview_psbt")], exchange)
+        if exchange.strangers:
+            raise BunkerError(Cause.FOREIGN_CREDENTIALS, "the upload crossed someone else's request, which may sign it")
         if exchange.problem:
             raise BunkerError(*diagnose(exchange.problem, Cause.BAD_PSBT)[1:3])
 

@@ -23,7 +23,7 @@ class Exchange:
     problem: Refusal | Failure | None = None
     """The last one: a frame that prepares for the request may fail without stopping it."""
     strangers: set[str] = field(default_factory=set)
-    """Other people whose credentials were going to the device as our PSBT did."""
+    """Whose credentials were going to the device as our PSBT arrived. Their request may have signed it."""
     _latest: Status | None = None
     _started: bool = False
 
@@ -44,9 +44,10 @@ class Exchange:
                 self.problem = event
             case Pushed(status) if not self._started:
                 self._started = status.busy_signing and status.psbt_hash == self.psbt_hash
-                for each in (self._latest, status):
-                    if self._started and each and each.busy_signing:
-                        self.strangers |= set(each.waiting_users) - self.users
+                if self._started:
+                    self.strangers |= set(status.waiting_users) - self.users
+                    if self._latest and self._latest.busy_signing:  # our own frames have blanked these since
+                        self.strangers |= set(self._latest.waiting_users)
                 self._latest = status
 
 

@@ -55,9 +55,9 @@ def of_message(exchange: Exchange, interruption: BunkerError | None, text: str, 
 
 def unsigned(kind: type[Outcome], exchange: Exchange, interruption: BunkerError | None, bad_input: Cause) -> Outcome:
     if interruption:
-        return of_error(kind, interruption, may_have_signed=exchange.sent)
+        return of_error(kind, interruption, may_have_signed=exchange.sent or bool(exchange.strangers))
     status, cause, reason, may_have_signed = diagnose(None if exchange.success else exchange.problem, bad_input)
-    return kind(status=status, cause=cause, reason=reason, may_have_signed=may_have_signed)
+    return kind(status=status, cause=cause, reason=reason, may_have_signed=may_have_signed or bool(exchange.strangers))
 
 
 def of_error(kind: type[Outcome], error: BunkerError, *, may_have_signed: bool = False) -> Outcome:

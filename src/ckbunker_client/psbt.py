@@ -4,6 +4,7 @@ import json
 import os
 from base64 import b64decode
 from dataclasses import dataclass
+from hashlib import sha256
 from io import BytesIO
 from typing import TypeAlias
 
@@ -29,6 +30,10 @@ class Parsed:
     tx: Transaction
     inputs: list[Fields]
 
+    @property
+    def hash(self) -> str:
+        return sha256(self.raw).hexdigest()
+
 
 def load_psbt(source: PsbtSource) -> bytes:
     """The binary PSBT, from binary, base64 or hex, a file of those, or an embit object. Raises BunkerError."""
@@ -37,6 +42,8 @@ def load_psbt(source: PsbtSource) -> bytes:
 
 def read(source: PsbtSource) -> Parsed:
     raw = _decode(_content(source))
+    if not raw:
+        raise BunkerError(Cause.BAD_PSBT, "the PSBT is empty")
     try:
         return parse(raw)
     except BunkerError as error:

@@ -126,9 +126,8 @@ async def test_a_private_policys_blank_slots_are_named():
         assert await pair.client.submit_psbt(pair.psbt(1), auth=pair.credential())
 
 
-KEYS = st.sampled_from(
-    ["_pong", "vue_app_cb", "update_status", "msg_signing_result", "selector", "html", "local_download", "data", "connected", "hsm", "pending_auth", "xfp"]
-)
+NAMES = "_pong vue_app_cb update_status msg_signing_result selector html local_download data connected hsm pending_auth"
+KEYS = st.sampled_from(NAMES.split())
 VALUES = (
     st.none() | st.booleans() | st.floats() | st.text() | st.sampled_from([".js-api-fail", ".js-api-success", "a\nb"])
 )

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import aclosing
+from random import Random
 
 import pytest
 
@@ -10,7 +11,7 @@ from bunker_contract import loopback
 from ckbunker_client import Cause, SignStatus
 from ckbunker_client.psbt import parse
 from fake_bunker import VirtualClock
-from tests.common import ANYTHING, offer_code, strand_code_on_device, waiting_credentials, with_browser
+from tests.common import ANYTHING, USERS, offer_code, strand_code_on_device, waiting_credentials, with_browser
 
 
 @pytest.mark.looptime
@@ -32,6 +33,39 @@ async def test_eight_clients_never_receive_each_others_transaction(slow):
         causes = sum(await asyncio.gather(*(pay_fifty() for _ in range(8))), Counter())
         assert set(causes) == ({None, Cause.SLOT_TAKEN} if slow else {None})
         assert (causes.total(), causes[None]) == (400, pair.bunker.device.hsm.approvals)
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize("seed", range(2))
+async def test_racing_with_credentials_borrows_none_and_owns_up_to_every_signature(seed):
+    """Each step takes a random time, as on a real network, so that requests cross at every point."""
+    random = Random(seed)
+    async with loopback(users=USERS, policy={"rules": [{"users": ["carol"]}]}) as pair:
+        device, signed, results = pair.bunker.device, set(), []
+        sign = device.sign_psbt
+
+        def watched(psbt, **options):
+            approvals, prompt = device.hsm.approvals, sign(psbt, **options)
+            signed.update([psbt] * (device.hsm.approvals - approvals))
+            device.hsm.refusals = 0
+            return prompt
+
+        device.sign_psbt = watched
+        pair.bunker.inject("latency")
+        for point in "page", "upload":
+            pair.bunker.inject("stall", at=point, times=10**6, seconds=0.01 if point == "upload" else 0.02)
+
+        async def pay(auth):
+            async with pair.new_client() as client:
+                await asyncio.sleep(1)
+                for _ in range(25):
+                    await asyncio.sleep(random.random() * 3)
+                    results.append((psbt := pair.psbt(1), auth, await client.submit_psbt(psbt, auth=auth)))
+
+        await asyncio.gather(*map(pay, [pair.credential("carol"), pair.credential("carol"), (), ()]))
+    assert [result for psbt, _, result in results if psbt in signed and not result.may_have_signed] == []
+    assert [result for _, auth, result in results if result and not auth] == []
+    assert any(result for *_, result in results) and waiting_credentials(pair.bunker) == []
 
 
 @pytest.mark.looptime

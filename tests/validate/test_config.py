@@ -61,6 +61,7 @@ def test_the_same_config_saved_otherwise(tmp_path, content):
         ("ALICE_TOTP_SECRET", f"[{ALICE_SECRET}", "not valid YAML"),
         ("period_minutes: 1440", "period_minutes: 9999", "policy: period: must be in range: [1..4320]"),
         ("period_minutes: 1440", "file: absent.json", "give either `file`, or"),
+        ("user: alice", "user: Alice", "policy.user_authorised.user: 'Alice' is not under `users`"),
         ("tpubDC8", "tpubDC9", "wallet.descriptor: not a descriptor"),
         ("[73c5da0a/84h/1h/0h]", "", "[fingerprint/path] in front"),
         ("wpkh(", "tr(", "cannot spend taproot"),

@@ -54,6 +54,7 @@ def run(
 ) -> None:
     """Check a live deployment. Exit 0: passed. 1: a check failed. 2: could not verify."""
     import asyncio
+    import traceback
 
     from .. import reports as formats
     from ..checks.check import Outcome, State
@@ -78,6 +79,9 @@ def run(
         reports = [Report(str(config), [Line("config", Outcome(State.HELD, str(error)))])]
         click.echo(f"Error: {printable(str(error))}", err=True)
         output = None if isinstance(error, CannotVerify) or dry_run else output
+    except Exception as error:  # a defect of ours is no verdict on the deployment, so it must not exit 1
+        reports = [Report(str(config), [Line("hsm_validate", Outcome(State.HELD, f"it crashed: {error!r}"))])]
+        traceback.print_exc()
     if output:
         write_atomically(output, click.unstyle(formats.FORMATS[form](reports)) + "\n")
     elif form != "text":

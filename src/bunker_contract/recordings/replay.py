@@ -9,6 +9,7 @@ from fake_bunker import FakeBunker
 from fake_bunker.control import EVENTS
 from fake_bunker.device.keys import Keyring
 from fake_bunker.device.paths import Path
+from fake_bunker.server.desk import Slot
 from fake_bunker.settings import MNEMONIC
 
 from ..harness import memory_route
@@ -103,4 +104,5 @@ def _fake_for(recording: Json) -> FakeBunker:
     link.connect()
     hsm.locker_reads = status.get("hsm.sl_reads", 0)
     link.poll()
+    bunker.server().desk.slots = [Slot(slot["name"], slot["has_name"]) for slot in status["pending_auth"]]
     return bunker

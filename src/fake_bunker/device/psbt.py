@@ -71,8 +71,9 @@ def parse(raw: bytes) -> Psbt:
         require(len(entries(globals_, XPUB)) <= MAX_SIGNERS, "too many xpubs")
         require(len(globals_.get(MODIFIABLE, b"\0")) == 1, "the modifiable flags are not one byte")
         tx = _unsigned_tx(globals_[UNSIGNED_TX]) if UNSIGNED_TX in globals_ else None
-        input_count = len(tx.inputs) if tx else Reader(globals_.get(INPUT_COUNT, b"")).count()
-        output_count = len(tx.outputs) if tx else Reader(globals_.get(OUTPUT_COUNT, b"")).count()
+        counts = [Reader(globals_[key]).count() for key in (INPUT_COUNT, OUTPUT_COUNT) if key in globals_]
+        require(tx or len(counts) == 2, "it has neither a transaction nor the counts of version 2")
+        input_count, output_count = (len(tx.inputs), len(tx.outputs)) if tx else counts
         inputs = [_read_map(reader, _INPUT) for _ in range(input_count)]
         outputs = [_without_foreign_proprietary(_read_map(reader, _OUTPUT)) for _ in range(output_count)]
     except InvalidPsbt as error:

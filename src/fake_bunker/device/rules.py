@@ -101,7 +101,9 @@ def _share_objections(minimum: float, found: Review) -> Iterator[str]:
     # "Ours" is only a claim of our fingerprint: an output need not be change to count.
     own_in = sum(each.spent.sats for each in found.inputs if each.ours and each.spent)
     own_out = sum(each.txout.sats for each in found.outputs if each.ours)
-    if not own_in:
+    if any(each.ours and not each.spent for each in found.inputs):
+        yield "unsupported types for __add__: 'int', 'NoneType'"
+    elif not own_in:
         yield "divide by zero"
     elif (share := own_out / own_in * 100) < minimum:
         yield f"does not meet self transfer threshold, expected: {fixed(minimum, 2)}, actual: {fixed(share, 2)}"
