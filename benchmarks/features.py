@@ -96,7 +96,7 @@ async def commands():
             (folder / "policy.json").write_text(json.dumps(policy))
             config = {"url": url, "wallet": {"descriptor": bunker.descriptor()}, "policy": {"file": "policy.json"}}
             (folder / "config.yaml").write_text(json.dumps(config))
-            (folder / "a.psbt").write_bytes(bunker.psbt(1))
+            (folder / "a.psbt").write_bytes(bunker.psbt([Payment(1, listed[0])]))
             for line in (
                 "policy explain policy.json",
                 "policy lint policy.json",
@@ -112,7 +112,9 @@ async def commands():
 
                 def work(number, line=line, bunker=bunker, policy=policy, folder=folder):
                     bunker.reset({"policy": policy})
-                    return command("hsm-validate", *line.format(number).split(), codes=(0, 1, 2), cwd=folder)(None)
+                    # Without alice's secret her checks are held back, which spares the wait for a TOTP step.
+                    code = 2 if line == "run" and policy is TWO_TIER else int("lint" in line and policy is large)
+                    return command("hsm-validate", *line.format(number).split(), code=code, cwd=folder)(None)
 
                 row(f"hsm-validate {' '.join(line.split()[:2])} ({size})", *await medians(range(3), work))
     for name in "hsm-validate", "fake-bunker":

@@ -50,9 +50,9 @@ async def with_pushes(client):
     await asyncio.sleep(0.3)
 
 
-def command(name, *arguments, codes=(0,), **options):
+def command(name, *arguments, code=0, **options):
     line = [Path(sys.executable).with_name(name), *arguments]
-    return lambda _: subprocess.run(line, capture_output=True, **{"cwd": ROOT} | options).returncode in codes
+    return lambda _: subprocess.run(line, capture_output=True, **{"cwd": ROOT} | options).returncode == code
 
 
 def row(work, ms, yardstick=None, target=""):

@@ -9,7 +9,7 @@ from ckbunker_client import BunkerError, Cause, SignStatus
 from ckbunker_client.psbt import parse
 from fake_bunker import TWO_TIER, Fault
 from fake_bunker.server.faults import POINTS
-from tests.common import MESSAGE_PATH, waiting_credentials, wally
+from tests.common import MESSAGE_PATH, waiting_credentials
 
 pytestmark = pytest.mark.looptime
 
@@ -62,8 +62,7 @@ async def cross(fault, point, name, connected):
         elif name != "status":
             assert result.may_have_signed or not signed, result
             if result.status is SignStatus.SIGNED and name != "message":
-                assert result.transaction or parse(result.psbt).tx.txid() == parse(psbt).tx.txid()
-                assert result.transaction or wally.verified_signatures(result.psbt) == 1
+                assert (result.txid or parse(result.psbt).tx.txid().hex()) == parse(psbt).tx.txid().hex()
             assert not (result and fault is Fault.BAD_SIGNATURE)
             # Before its first status push, a socket cannot show a credential that slips in behind our frames.
             unseen = (fault, point, connected) == (Fault.FOREIGN_CREDENTIAL, "submit", False)

@@ -49,7 +49,8 @@ async def handle(process: Process, request: web.Request) -> web.StreamResponse:
     arrived = process.sessions.read(request.cookies.get(COOKIE, ""))
     visit = Visit(process, request, dict(arrived), struck)
     handler, is_public = _route(request.method, request.path)
-    response = _turn_away(visit, is_public) or await handler(visit)
+    wall = _turn_away(visit, is_public)
+    response = await handler(visit) if wall is None else wall
     if not response.prepared:
         response.headers.update({"Server": "nginx/1.14.1", "Date": formatdate(host.clock.time(), usegmt=True)})
         if not visit.session and arrived:
