@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ckbunker_client import BunkerClient, SyncBunkerClient
     from fake_bunker import FakeBunker
 
-    from .suite.session import ContractSession
+    from .pytest_session import ContractSession
 
 _FAKE = pytest.StashKey["FakeBunker"]()
 _CONTRACT = pytest.StashKey["ContractSession"]()
@@ -114,7 +114,7 @@ def wants_hardware(config: pytest.Config) -> bool:
 
 
 def _contract(config: pytest.Config) -> "ContractSession":
-    from .suite.session import ContractSession
+    from .pytest_session import ContractSession
 
     if _CONTRACT not in config.stash:
         config.stash[_CONTRACT] = ContractSession(config, hardware=wants_hardware(config))

@@ -32,6 +32,11 @@ class Browser:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        if self._socket:
+            closing = asyncio.create_task(self._socket.close())
+            await settle(closing)  # a stalled handler would never answer
+            closing.cancel()
+            await asyncio.wait([closing])
         await self.http.close()
 
     async def page(self, path: str = "/") -> Page:

@@ -1,4 +1,4 @@
-"""Every check of the plan, in order."""
+"""Every check of the plan, in order, for an installed package: `pytest --pyargs bunker_contract.suite`."""
 
 from collections.abc import Callable
 

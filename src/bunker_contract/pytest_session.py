@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from ..checks.check import Check, Outcome, Stage, State
-from ..checks.plan import plan
-from ..config_file import ConfigError
-from ..demo import demo_deployment, fake_target
-from ..deployment import Deployment, load_deployments
-from ..runner import Runner
-from ..target import Target
-from ..text import printable
+from .checks.check import Check, Outcome, Stage, State
+from .checks.plan import plan
+from .config_file import ConfigError
+from .demo import demo_deployment, fake_target
+from .deployment import Deployment, load_deployments
+from .runner import Runner
+from .target import Target
+from .text import printable
 
 
 class ContractSession:

@@ -1,1 +1,0 @@
-"""The contract as pytest tests: `pytest --pyargs bunker_contract.suite`."""
