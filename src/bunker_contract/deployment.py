@@ -141,8 +141,7 @@ def _deployment(name: str, section: BunkerSection, folder: Path, url: str | None
     for size in ("small", "large"):
         if file := getattr(section.fixtures, size):
             with _at(f"fixtures.{size}"):
-                psbts.require_fit(parsed := psbts.read(folder / file))
-            fixtures[size] = parsed.raw
+                fixtures[size] = psbts.read_for_upload(folder / file).raw
     wallet = _wallet(section, fixtures, names_in(document)[1])
     fingerprints = wallet.fingerprints if wallet else []
     if stated := (section.wallet.fingerprint or "").upper():

@@ -17,7 +17,7 @@ from .custody import Custody, fill_slots, require_none_waiting
 from .errors import BunkerError, Cause, ConnectError
 from .exchange import Exchange, diagnose
 from .psbt import Parsed, PsbtSource
-from .results import MessageResult, PreviewResult, SignResult, SignStatus
+from .results import MessageResult, PreviewResult, SignResult
 from .route import Route, network_route
 from .session import Login, Session, settled
 from .status import Status
@@ -144,8 +144,7 @@ class BunkerClient:
                 raise BunkerError(Cause.BAD_REQUEST, "broadcast=True needs finalize=True")
             if len(users) < len(credentials):
                 raise BunkerError(Cause.BAD_REQUEST, "two credentials are for the same user")
-            parsed = psbts.read(psbt)
-            psbts.require_fit(parsed)
+            parsed = psbts.read_for_upload(psbt)
         except BunkerError as error:
             return outcome.of_error(SignResult, error)
 
@@ -167,8 +166,7 @@ class BunkerClient:
         """What the device makes of a PSBT. The policy is not asked, and no counter moves."""
         progress = _Progress()
         try:
-            parsed = psbts.read(psbt)
-            psbts.require_fit(parsed)
+            parsed = psbts.read_for_upload(psbt)
             async with self._deadline(timeout, progress), self._turn:
                 await self._ready(progress)
                 await self._review(parsed, progress)
@@ -226,10 +224,7 @@ class BunkerClient:
         self._custody.handing_over(exchange.users)
         # One write: the bunker then handles these frames with no other connection's in between.
         await self.session.run([frames.upload(psbt.raw), *slots, submit], exchange)
-        answer, cause, _, _ = diagnose(exchange.problem, Cause.BAD_PSBT)
-        self._custody.card_missing = cause is Cause.NO_AUDIT_LOG
-        if exchange.success or (answer is SignStatus.REJECTED and not self._custody.card_missing):
-            self._custody.handing_over(())
+        self._custody.answered(exchange)
 
     async def _ready(self, progress: _Progress) -> Status:
         progress.waiting_for = "the bunker, or for someone else's signature"
@@ -253,7 +248,8 @@ class BunkerClient:
         if exchange.strangers:
             raise BunkerError(Cause.FOREIGN_CREDENTIALS, "the upload crossed someone else's request, which may sign it")
         if exchange.problem:
-            raise BunkerError(*diagnose(exchange.problem, Cause.BAD_PSBT)[1:3])
+            answer = diagnose(exchange.problem, Cause.BAD_PSBT)
+            raise BunkerError(answer.cause, answer.reason)
 
     def _start_taking_back(self) -> asyncio.Task[None] | None:
         """A task of its own, so that it goes on when the call that made the mess is cancelled or out of time."""

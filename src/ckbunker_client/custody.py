@@ -11,8 +11,9 @@ from embit.hashes import hash160
 from . import frames
 from .credentials import Code, Credential
 from .errors import BunkerError, Cause
-from .exchange import diagnose
+from .exchange import Exchange, diagnose
 from .psbt import MAGIC
+from .results import SignStatus
 from .session import Session
 from .status import Status
 
@@ -44,7 +45,7 @@ class Custody:
         self._session = session
         self.at_large: set[str] = set()
         """Users whose credential was sent and is not known to be used up."""
-        self.card_missing = False
+        self._card_missing = False
         """The device refuses before it takes the credentials, so until the card is back they can only be spoilt."""
         self._spoilt = False
 
@@ -53,7 +54,14 @@ class Custody:
         return bool(self.at_large) and not self._spoilt
 
     def handing_over(self, users: Collection[str]) -> None:
-        self.at_large, self.card_missing, self._spoilt = set(users), False, False
+        self.at_large, self._card_missing, self._spoilt = set(users), False, False
+
+    def answered(self, exchange: Exchange) -> None:
+        """A signature or a refusal has used the credentials up, unless the refusal was for want of a card."""
+        answer = diagnose(exchange.problem, Cause.BAD_PSBT)
+        self._card_missing = answer.cause is Cause.NO_AUDIT_LOG
+        if exchange.success or (answer.status is SignStatus.REJECTED and not self._card_missing):
+            self.handing_over(())
 
     async def take_back(self, *, everyones: bool = False) -> None:
         """Raises BunkerError if the device cannot be cleared now."""
@@ -65,17 +73,17 @@ class Custody:
         if not status.connected or not status.xfp:
             raise BunkerError(Cause.DEVICE_MISSING, "the bunker has no Coldcard")
         if status.hsm.active and status.hsm.pending_auth != 0:  # under priv_over_ux it is not shown
-            if self.card_missing and not self._spoilt:
+            if self._card_missing and not self._spoilt:
                 return await self._spoil(status)
             await self._use_up(status, _decoy(bytes.fromhex(status.xfp)))
         return self.handing_over(())
 
     async def _use_up(self, status: Status, decoy: bytes) -> None:
         exchange = await self._session.run([frames.upload(decoy), *fill_slots(status, (), 0), frames.submit(decoy)])
-        _, cause, reason, _ = diagnose(exchange.problem, Cause.BAD_PSBT)
-        if cause not in (Cause.CHANGE_FRAUD, Cause.POLICY, Cause.AUTH):  # the answers that come after the policy
-            self.card_missing = cause is Cause.NO_AUDIT_LOG
-            raise BunkerError(cause, f"a credential could not be taken off the device: {reason}")
+        answer = diagnose(exchange.problem, Cause.BAD_PSBT)
+        if answer.cause not in (Cause.CHANGE_FRAUD, Cause.POLICY, Cause.AUTH):  # those that come after the policy
+            self._card_missing = answer.cause is Cause.NO_AUDIT_LOG
+            raise BunkerError(answer.cause, f"a credential could not be taken off the device: {answer.reason}")
 
     async def _spoil(self, status: Status) -> None:
         """Overwrite each with a wrong one. A PSBT too short to look at passes them on and costs no refusal."""

@@ -4,6 +4,7 @@ Replies carry no id, but a connection handles frames in order: all that comes be
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .errors import Cause
 from .frames import Download, Event, Failure, MessageSigned, Pong, Pushed, Refusal, Success
@@ -51,8 +52,12 @@ class Exchange:
                 self._latest = status
 
 
-Diagnosis = tuple[SignStatus, Cause, str, bool]
-"""The status, the cause, the reason, and whether the device may have signed."""
+class Diagnosis(NamedTuple):
+    status: SignStatus
+    cause: Cause
+    reason: str
+    may_have_signed: bool
+
 
 _REFUSALS = {"User '": Cause.AUTH, "Rejected: has ": Cause.WARNINGS, "Could not log": Cause.NO_AUDIT_LOG}
 
@@ -76,17 +81,19 @@ _FAILURES = (
 def diagnose(problem: Refusal | Failure | None, bad_input: Cause) -> Diagnosis:
     """`bad_input` is the cause for any other complaint of the device."""
     if problem is None:
-        return SignStatus.FAILED, Cause.LOST_RESULT, "the bunker finished without sending the result", True
+        return Diagnosis(SignStatus.FAILED, Cause.LOST_RESULT, "the bunker finished without sending the result", True)
     if isinstance(problem, Refusal):
         cause = next((cause for start, cause in _REFUSALS.items() if problem.reason.startswith(start)), Cause.POLICY)
-        return SignStatus.REJECTED, cause, problem.reason, False
+        return Diagnosis(SignStatus.REJECTED, cause, problem.reason, False)
     text = problem.text
     for status, cause, may_have_signed, marks in _FAILURES:
         if any(mark in text for mark in marks):
-            return status, cause, "refused at the keypad" if cause is Cause.PERSON else text, may_have_signed
+            return Diagnosis(status, cause, "refused at the keypad" if cause is Cause.PERSON else text, may_have_signed)
     if text == "AssertionError":
-        return SignStatus.FAILED, Cause.SLOT_TAKEN, "another upload replaced ours while it waited for the device", False
+        reason = "another upload replaced ours while it waited for the device"
+        return Diagnosis(SignStatus.FAILED, Cause.SLOT_TAKEN, reason, False)
     if text.startswith("Coldcard Error: "):
-        return SignStatus.FAILED, bad_input, text, False
+        return Diagnosis(SignStatus.FAILED, bad_input, text, False)
     # An unknown error may come after the signature: a broadcast that crashes does.
-    return SignStatus.FAILED, Cause.DEVICE_MISSING if text.startswith("[Errno") else Cause.BUNKER_ERROR, text, True
+    cause = Cause.DEVICE_MISSING if text.startswith("[Errno") else Cause.BUNKER_ERROR
+    return Diagnosis(SignStatus.FAILED, cause, text, True)

@@ -61,10 +61,12 @@ def read(source: PsbtSource) -> Parsed:
     raise BunkerError(Cause.NEWLINES_TRANSLATED, "the PSBT was copied as text, which translated its newlines to CRLF")
 
 
-def require_fit(psbt: Parsed) -> None:
+def read_for_upload(source: PsbtSource) -> Parsed:
+    psbt = read(source)
     if len(psbt.raw) > MAX_PSBT_BYTES:
         detail = f"the PSBT is {len(psbt.raw):,} bytes, and CKBunker's 20,000-character frame holds {MAX_PSBT_BYTES:,}"
         raise BunkerError(Cause.TOO_BIG, detail)
+    return psbt
 
 
 def parse(raw: bytes) -> Parsed:

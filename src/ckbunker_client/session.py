@@ -62,7 +62,6 @@ class Session:
                 raise ValueError(f"the header {name!r} holds characters that a header cannot")
         self._http: aiohttp.ClientSession | None = None
         self._socket: Socket | None = None
-        self._token: str | None = None
         self._loading, self._opening = asyncio.Lock(), asyncio.Lock()
 
     async def page(self, path: str) -> Page:
@@ -78,9 +77,7 @@ class Session:
                 raise _diagnose(reply.code, reply.location)
             date = parsedate_tz(reply.date)
             skew = self._now() - mktime_tz(date) if date and 1970 <= date[0] <= 9999 else None
-            page = parse_page(reply.body.decode(errors="replace"), skew)
-            self._token = page.token
-            return page
+            return parse_page(reply.body.decode(errors="replace"), skew)
 
     async def fresh_status(self) -> Status:
         return (await self.page("setup")).status
@@ -98,8 +95,8 @@ class Session:
     async def socket(self) -> Socket:
         async with self._opening:
             if not (self._socket and self._socket.is_open):
-                await self.page("")
-                self._socket = await self._open_socket()
+                page = await self.page("")
+                self._socket = await self._open_socket(page.token)
             return self._socket
 
     async def run(self, frames: list[str], exchange: Exchange | None = None) -> Exchange:
@@ -114,8 +111,8 @@ class Session:
         if http:
             await http.close()
 
-    async def _open_socket(self) -> Socket:
-        address = (self._base / "websocket" / str(self._token)).with_scheme(self._base.scheme.replace("http", "ws"))
+    async def _open_socket(self, token: str) -> Socket:
+        address = (self._base / "websocket" / token).with_scheme(self._base.scheme.replace("http", "ws"))
         socket = Socket(str(address), self._request_headers())
         try:
             await self._route(socket)
