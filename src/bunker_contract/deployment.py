@@ -13,7 +13,7 @@ from ckbunker_client import BunkerClient, BunkerError, Options, Password, Totp
 from ckbunker_client import psbt as psbts
 from fake_bunker.device import paths
 from fake_bunker.device.chain import Chain
-from fake_bunker.device.errors import DeviceError, InvalidPsbt, NotModelled
+from fake_bunker.device.errors import DeviceError, NotModelled, explain
 from fake_bunker.device.policy import Policy
 from fake_bunker.policies import names_in, read_policy_file
 
@@ -205,10 +205,7 @@ def _wallet(section: BunkerSection, fixtures: dict[str, bytes], policy_wallets: 
         size, psbt = next(iter(fixtures.items()))
         with _at(f"fixtures.{size}"):
             address = offline.first_address(psbt, bytes.fromhex(given.fingerprint) if given.fingerprint else None)
-        account, chain = (
-            single_address_account(address),
-            offline.chain_of_path(next(iter(address.origins.values())).path),
-        )
+        account, chain = single_address_account(address), offline.chain_of_path(address.first_origin.path)
     else:
         return None
     if not (chain := given.chain or chain):
@@ -225,7 +222,3 @@ def _at(place: str) -> Iterator[None]:
         yield
     except (ValueError, DeviceError, BunkerError, NotModelled) as error:
         raise ConfigError(f"{place}: {explain(error)}") from None
-
-
-def explain(error: Exception) -> str:
-    return f"{error} ({error.detail})" if isinstance(error, InvalidPsbt) else str(error)

@@ -57,9 +57,6 @@ class _End(asyncio.Transport):
     def get_write_buffer_size(self) -> int:
         return self.peer._inbox_size
 
-    def set_write_buffer_limits(self, high: int | None = None, low: int | None = None) -> None:
-        """The limit is fixed."""
-
     def _schedule(self) -> None:
         if not self._scheduled:
             self._scheduled = True

@@ -38,6 +38,10 @@ def text_heading(name: str) -> str:
     return click.style(printable(name), bold=True)
 
 
+def text_report(report: Report) -> str:
+    return "\n".join([text_heading(report.bunker), *map(text_line, report.lines)])
+
+
 def text_summary(reports: list[Report]) -> str:
     counts = Counter(line.outcome.state for report in reports for line in report.lines)
     words = zip(State, ("passed", "with a warning", "failed", "held back", "skipped"), strict=True)
@@ -66,8 +70,7 @@ def _cost(cost: dict[str, int]) -> str:
 
 
 def as_text(reports: list[Report]) -> str:
-    blocks = ["\n".join([text_heading(report.bunker), *map(text_line, report.lines)]) for report in reports]
-    return "\n\n".join([*blocks, text_summary(reports)])
+    return "\n\n".join([*map(text_report, reports), text_summary(reports)])
 
 
 def as_json(reports: list[Report]) -> str:
@@ -89,10 +92,11 @@ def as_junit(reports: list[Report]) -> str:
     from xml.etree import ElementTree
 
     tags = {State.FAIL: "failure", State.HELD: "error", State.SKIP: "skipped"}
+    totals = {State.FAIL: "failures", State.HELD: "errors", State.SKIP: "skipped"}
     root = ElementTree.Element("testsuites")
     for report in reports:
         name = printable(report.bunker)
-        counts = {f"{tag}s".replace("eds", "ed"): str(len(report.having(state))) for state, tag in tags.items()}
+        counts = {total: str(len(report.having(state))) for state, total in totals.items()}
         suite = ElementTree.SubElement(root, "testsuite", counts, name=name, tests=str(len(report.lines)))
         for line in report.lines:
             case = ElementTree.SubElement(

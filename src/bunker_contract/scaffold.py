@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from ckbunker_client import Status
+from fake_bunker.device.chain import CHAINS
 from fake_bunker.policies import names_in
 
 from .policy.summary_reader import read_summary
@@ -41,7 +42,7 @@ def scaffold(connection: dict[str, str | None], status: Status, policy_file: str
         f"  {json.dumps(name)}:\n    totp_secret_env: {re.sub('[^A-Z0-9]', '_', name.upper())}_TOTP_SECRET\n"
         for name in names_in(policy or {})[0]
     )
-    chain = status.hsm.chain if status.hsm.chain in ("BTC", "XTN", "XRT") else "XTN" if status.is_testnet else "BTC"
+    chain = status.hsm.chain if status.hsm.chain in CHAINS else "XTN" if status.is_testnet else "BTC"
     text = _CONFIG.format(
         connection="\n".join(
             f"{key}: {json.dumps(_without_password(value))}" for key, value in connection.items() if value

@@ -10,6 +10,7 @@ from ckbunker_client import (
     Cause,
     Code,
     Credential,
+    HsmStatus,
     MessageResult,
     Password,
     Result,
@@ -44,6 +45,11 @@ class Ledger:
     refused: list[Result] = field(default_factory=list)
     """Each answer to a request for which the device counted a refusal."""
     unsure: bool = False
+
+
+def counted_between(before: HsmStatus, after: HsmStatus) -> tuple[int, int]:
+    """Approvals and refusals."""
+    return (after.approvals or 0) - (before.approvals or 0), (after.refusals or 0) - (before.refusals or 0)
 
 
 class Target:
@@ -200,10 +206,7 @@ class Target:
             self.halted = "an earlier request got no answer"
             return
         before, after = self.status.hsm, (await self.refresh()).hsm
-        refusals, approvals = (
-            (after.refusals or 0) - (before.refusals or 0),
-            (after.approvals or 0) - (before.approvals or 0),
-        )
+        approvals, refusals = counted_between(before, after)
         self.crossed = refusals + approvals > 1
         if (refusals, approvals) == (1, 0):
             ledger.refused.append(result)

@@ -36,6 +36,10 @@ class Address(NamedTuple):
     witness_script: bytes
     origins: dict[bytes, Origin]
 
+    @property
+    def first_origin(self) -> Origin:
+        return next(iter(self.origins.values()))
+
 
 Account = Callable[[bool, int], Address]
 """The address for (is it change, index)."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from .device.errors import PolicyError
+from .device.policy import SINGLE_SIGNER
 
 MAX_POLICY_BYTES = 200_000  # the firmware's limit
 
@@ -99,4 +100,4 @@ def names_in(document: dict[str, Any]) -> tuple[list[str], list[str]]:
 
     rules = [each for each in listed(document.get("rules")) if isinstance(each, dict)]
     users = [name for each in rules for name in listed(each.get("users"))]
-    return distinct(users), distinct([each.get("wallet") for each in rules if each.get("wallet") != "1"])
+    return distinct(users), distinct([each.get("wallet") for each in rules if each.get("wallet") != SINGLE_SIGNER])

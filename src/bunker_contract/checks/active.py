@@ -7,7 +7,7 @@ from fake_bunker.device import paths
 from fake_bunker.device.rules import OVER_BUDGET
 
 from ..probes import Probe
-from ..target import Target
+from ..target import Target, counted_between
 from .check import expect, fail, hold, skip
 from .passive import REINSTALL
 
@@ -101,10 +101,8 @@ async def counters_match(target: Target) -> str:
     before, after = ledger.before.hsm, (await target.refresh()).hsm
     if ledger.unsure or not after.active or (after.uptime or 0) < (before.uptime or 0):
         hold("a request got no clear answer, or the device restarted, so the counters cannot be compared")
-    moves = {
-        "approvals": (ledger.approvals, (after.approvals or 0) - (before.approvals or 0)),
-        "refusals": (ledger.refusals, (after.refusals or 0) - (before.refusals or 0)),
-    }
+    approvals, refusals = counted_between(before, after)
+    moves = {"approvals": (ledger.approvals, approvals), "refusals": (ledger.refusals, refusals)}
     elapsed = (after.uptime or 0) - (before.uptime or 0)
     period_seconds = before.period_ends or 60 * (before.period or 0)
     if target.running_policy and elapsed + 2 < period_seconds:  # or the period may have ended meanwhile

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from fake_bunker import Flaw
 from fake_bunker.device import paths
-from fake_bunker.device.errors import DeviceError, NotModelled
+from fake_bunker.device.errors import DeviceError, NotModelled, explain
 from fake_bunker.device.policy import Rule
 from fake_bunker.device.rules import NEEDS_KEYPAD, NEEDS_USERS, OVER_BUDGET, OVER_CAP
 
 from ..config_file import ConfigError
-from ..deployment import Deployment, explain
+from ..deployment import Deployment
 from ..probes import Probe, Prober
 from ..target import Target
 from . import active
@@ -55,7 +55,7 @@ def _not_run(name: str, stage: Stage, reason: str, *, held: bool = False) -> Che
 
 def _message_checks(deployment: Deployment) -> Iterator[Check]:
     patterns, wallet = deployment.policy.msg_paths, deployment.wallet
-    own = paths.show(next(iter(wallet.account(False, 0).origins.values())).path) if wallet else "m/0"
+    own = paths.show(wallet.account(False, 0).first_origin.path) if wallet else "m/0"
     candidates = [own, *(pattern.replace("*", "0") for pattern in patterns if pattern != "any")]
     path = deployment.message_path or next((each for each in candidates if paths.allowed(each, patterns)), None)
     if path:
@@ -90,7 +90,8 @@ class _PaymentPlan:
             yield from self._signing(number, rule)
             yield from self._refusing(number, rule)
         yield from self._codes()
-        yield from self._top_cap()
+        for number, probe in self._over_top_cap.items():
+            yield self._rejects(f"over_top_cap_with_{self._word(probe.users)}_rejects", Stage.LIMITS, number, probe)
         if not self._policy.warnings_ok:
             check = self._rejects("warning_rejects", Stage.LIMITS, None, Probe(0, flaw=Flaw.IDLE_LOCKTIME))
             yield replace(check, only_if_hidden=True)
@@ -178,7 +179,7 @@ class _PaymentPlan:
                 yield replace(check, only_if_hidden=True)
         if rule.max_amount is not None:
             check = refusal("over_cap", OVER_CAP, [()], [rule.max_amount + 1])
-            yield replace(check, only_if_hidden=self._top_probe(number) is not None)
+            yield replace(check, only_if_hidden=number in self._over_top_cap)
         if rule.per_period is not None and (rule.max_amount is None or rule.max_amount > rule.per_period):
             yield refusal("over_budget", OVER_BUDGET, amounts=[rule.per_period + 1])
         if rule.whitelist:
@@ -201,18 +202,16 @@ class _PaymentPlan:
                 probe = Probe(0, users=(users[0],))
                 yield _check(name, Stage.CODES, partial(body, user=users[0]), Cost(refusals=1), probe)
 
-    def _top_probe(self, number: int) -> Probe | None:
-        """Just past this rule's cap with its users' consent, if it is the first rule with the highest cap."""
+    @cached_property
+    def _over_top_cap(self) -> dict[int, Probe]:
+        """For the first rule with the highest cap, by its number: just past that cap, with its users' consent."""
         caps = [-1 if rule.max_amount is None else rule.max_amount for rule in self._policy.rules]
+        number = caps.index(max(caps)) + 1
         rule = self._policy.rules[number - 1]
-        if number != caps.index(max(caps)) + 1 or rule.max_amount is None or not rule.users:
-            return None
-        return self._prober.refused_by(number, OVER_CAP, [self._quorum(rule)], [rule.max_amount + 1])
-
-    def _top_cap(self) -> Iterator[Check]:
-        for number in range(1, len(self._policy.rules) + 1):
-            if probe := self._top_probe(number):
-                yield self._rejects(f"over_top_cap_with_{self._word(probe.users)}_rejects", Stage.LIMITS, number, probe)
+        if rule.max_amount is None or not rule.users:
+            return {}
+        probe = self._prober.refused_by(number, OVER_CAP, [self._quorum(rule)], [rule.max_amount + 1])
+        return {number: probe} if probe else {}
 
     def _rejects(self, name: str, stage: Stage, number: int | None, probe: Probe) -> Check:
         return _check(name, stage, partial(active.rejects, number=number, probe=probe), Cost(refusals=1), probe)

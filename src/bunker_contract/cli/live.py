@@ -183,7 +183,7 @@ async def _run_all(work: "list[tuple[Target, list[Check]]]", *, show: bool) -> "
     """Side by side. The first is shown as it goes and the others afterwards, so that the output keeps its order."""
     import asyncio
 
-    from ..reports import text_heading, text_line, text_summary
+    from ..reports import text_heading, text_line, text_report, text_summary
     from ..runner import Runner
 
     async def run_one(target: "Target", checks: "list[Check]", live: bool) -> "Report":
@@ -197,6 +197,6 @@ async def _run_all(work: "list[tuple[Target, list[Check]]]", *, show: bool) -> "
     reports = await asyncio.gather(*(run_one(*each, live=show and each is work[0]) for each in work))
     if show:
         for report in reports[1:]:
-            click.echo("\n".join(["", text_heading(report.bunker), *map(text_line, report.lines)]))
+            click.echo("\n" + text_report(report))
         click.echo("\n" + text_summary(reports))
     return reports

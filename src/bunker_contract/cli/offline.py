@@ -37,7 +37,7 @@ def explain(file: Path, chain: "Chain | None") -> None:
     from ..policy.offline import likely_chain, load
 
     _, loaded = _load(file)
-    chain, rebooted = chain or likely_chain(loaded) or "XTN", load(loaded.saved())
+    chain, rebooted = chain or likely_chain(loaded), load(loaded.saved())
     _say(f"{summarise(loaded, chain)}\nPolicy hash: {loaded.hash}")
     if rebooted.rules != loaded.rules:
         _say(f"\nAfter a reboot the rules change:\n{summarise(rebooted, chain)}")
@@ -65,10 +65,10 @@ def would_sign(
     """Say which rule signs a PSBT with its budget unspent, or why each says no. Exit 0: signed. 1: not."""
     from ckbunker_client import BunkerError, load_psbt
     from fake_bunker.device.errors import DeviceError, NotModelled
+    from fake_bunker.device.errors import explain as in_words
     from fake_bunker.device.rules import judge
     from fake_bunker.policies import names_in
 
-    from ..deployment import explain as in_words
     from ..policy import offline
 
     document, loaded = _load(file)
@@ -80,8 +80,7 @@ def would_sign(
         address = offline.first_address(raw, ours)
         if not wallet and len(wallets) > 1 and offline.assumed_wallets(address, ""):
             raise CannotVerify(f"say with --wallet whether the PSBT is of {' or '.join(wallets)}")
-        path = next(iter(address.origins.values())).path
-        chain = chain or offline.chain_of_path(path) or offline.likely_chain(loaded) or "XTN"
+        chain = chain or offline.chain_of_path(address.first_origin.path) or offline.likely_chain(loaded)
         found = offline.review_as(address, raw, chain, wallet or next(iter(wallets), "(unnamed)"), ours)
     except (BunkerError, NotModelled, ValueError) as error:
         raise CannotVerify(f"{psbt}: {error}") from None
@@ -109,7 +108,7 @@ def lint(file: Path, chain: "Chain | None") -> None:
     from ..policy.offline import likely_chain
 
     document, loaded = _load(file)
-    chain = chain or likely_chain(loaded) or "XTN"
+    chain = chain or likely_chain(loaded)
     findings = list(linter.lint(document, loaded, chain))
     _say("\n".join([*(f"{code}: {text}" for code, text in findings), f"{len(findings)} finding(s), for {chain}."]))
     sys.exit(bool(findings))

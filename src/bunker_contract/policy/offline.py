@@ -6,7 +6,7 @@ from typing import Any
 from fake_bunker.accounts import Address
 from fake_bunker.device import paths
 from fake_bunker.device import psbt as container
-from fake_bunker.device.chain import Chain, Form, address_of, classify, script_of
+from fake_bunker.device.chain import CHAINS, Chain, Form, address_of, classify, script_of
 from fake_bunker.device.errors import DeviceError
 from fake_bunker.device.findings import Review, read_origin
 from fake_bunker.device.multisig import Wallet, is_multisig, quorum
@@ -15,8 +15,6 @@ from fake_bunker.device.policy_loader import load_policy
 from fake_bunker.device.review import review
 from fake_bunker.device.review_inputs import spent_output
 from fake_bunker.policies import names_in
-
-_CHAINS: tuple[Chain, ...] = ("BTC", "XTN", "XRT")
 
 
 def load(document: dict[str, Any]) -> Policy:
@@ -53,7 +51,7 @@ def review_as(
     address: Address, psbt: bytes, chain: Chain, wallet_name: str, fingerprint: bytes | None = None
 ) -> Review:
     """As the device that owns this address would review it. Raises DeviceError."""
-    fingerprint = fingerprint or next(iter(address.origins.values())).fingerprint
+    fingerprint = fingerprint or address.first_origin.fingerprint
     return review(psbt, fingerprint, chain, assumed_wallets(address, wallet_name))
 
 
@@ -67,11 +65,11 @@ def is_of_chain(address: str, chain: Chain) -> bool:
     return address_of(script_of(address) or b"", chain) == address
 
 
-def likely_chain(policy: Policy) -> Chain | None:
-    """From the coin type in its paths, or else from most of its addresses."""
+def likely_chain(policy: Policy) -> Chain:
+    """From the coin type in its paths, or else from most of its addresses, or else testnet."""
     for pattern in (*policy.msg_paths, *policy.share_xpubs, *policy.share_addrs):
         if pattern.startswith("m/") and (chain := chain_of_path(paths.parse(pattern.replace("*", "9")))):
             return chain
     listed = [address for rule in policy.rules for address in rule.whitelist]
-    votes = Counter(chain for address in listed for chain in _CHAINS if is_of_chain(address, chain))
-    return votes.most_common(1)[0][0] if votes else None
+    votes = Counter(chain for address in listed for chain in CHAINS if is_of_chain(address, chain))
+    return votes.most_common(1)[0][0] if votes else "XTN"

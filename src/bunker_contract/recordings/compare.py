@@ -66,17 +66,16 @@ def _essence(frame: Json, loose: bool, seedless: bool) -> object:
     file = frame.get("local_download", {})
     if file.get("is_b64"):
         psbt = container.parse(b64decode(file["data"]))
-        maps = [
-            {
-                key.hex(): VARIES
-                if seedless and each in psbt.inputs and key[:1] == container.PARTIAL_SIG
-                else value.hex()
-                for key, value in each.items()
-            }
-            for each in (psbt.globals, *psbt.inputs, *psbt.outputs)
-        ]
-        return file | {"data": maps}
+        inputs = [_in_hex(each, hide_signatures=seedless) for each in psbt.inputs]
+        return file | {"data": [_in_hex(psbt.globals), *inputs, *map(_in_hex, psbt.outputs)]}
     return file | {"data": json.loads(file["data"])} if ".json" in file.get("filename", "") else frame
+
+
+def _in_hex(fields: dict[bytes, bytes], *, hide_signatures: bool = False) -> dict[str, str]:
+    return {
+        key.hex(): VARIES if hide_signatures and key[:1] == container.PARTIAL_SIG else value.hex()
+        for key, value in fields.items()
+    }
 
 
 def _line(place: str, real: object, fake: object) -> str:

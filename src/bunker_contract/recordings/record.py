@@ -5,7 +5,7 @@ from typing import Any
 
 from ckbunker_client import BunkerClient, Password, Status, Totp
 from ckbunker_client.exchange import Exchange
-from ckbunker_client.frames import Page
+from ckbunker_client.frames import Page, request
 from ckbunker_client.session import Session
 from fake_bunker import ALICE_SECRET, MNEMONIC, FakeBunker
 from fake_bunker.policies import names_in
@@ -28,7 +28,7 @@ class _RecordingSession(Session):
     async def fresh_status(self) -> Status:
         if not self.steps:
             await self.page("setup")
-            await self.run([json.dumps({"action": "_connected", "args": ["/"]})])
+            await self.run([request("_connected", "/")])
         page = await self.page("setup")
         response: Json = {"code": 200, "location": None, "sets_cookies": [], "has_ws_url": True}
         self._note({"http": "GET /setup", "response": response}, page)

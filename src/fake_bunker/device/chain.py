@@ -3,7 +3,7 @@
 from enum import StrEnum
 from functools import lru_cache
 from hashlib import sha256
-from typing import Literal
+from typing import Literal, get_args
 
 from embit import base58, bech32
 from embit.hashes import hash160 as _hash160
@@ -12,6 +12,7 @@ from embit.script import Script
 
 Chain = Literal["BTC", "XTN", "XRT"]
 
+CHAINS: tuple[Chain, ...] = get_args(Chain)
 NETWORK = {"BTC": NETWORKS["main"], "XTN": NETWORKS["test"], "XRT": NETWORKS["regtest"]}
 COIN = 100_000_000
 

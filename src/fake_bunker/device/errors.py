@@ -32,6 +32,11 @@ class NotModelled(Exception):
         super().__init__(f"fake-bunker does not model {feature}")
 
 
+def explain(error: Exception) -> str:
+    """For people: the text, with our explanation where the firmware gives none."""
+    return f"{error} ({error.detail})" if isinstance(error, InvalidPsbt) else str(error)
+
+
 def require(condition: object, detail: str) -> None:
     """One of the firmware's unexplained PSBT checks."""
     if not condition:
