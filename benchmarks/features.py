@@ -9,8 +9,17 @@ import aiohttp
 
 from bunker_contract import loopback, serve_in_thread
 from ckbunker_client import BunkerClient, SyncBunkerClient
-from fake_bunker import ALICE_SECRET, TWO_TIER, FakeBunker, Payment, User, VirtualClock, app, multisig_setup
-from fake_bunker.device.chain import address_of
+from coldcard_model.bitcoin.chain import address_of
+from fake_bunker import (
+    ALICE_SECRET,
+    TWO_TIER,
+    FakeBunker,
+    Payment,
+    User,
+    VirtualClock,
+    app,
+    multisig_setup,
+)
 
 from .timing import ANYTHING, command, embit_alone, medians, new_psbts, row, with_pushes
 
@@ -24,7 +33,10 @@ async def run():
 
         async def submit(name, number, psbt=None, **call):
             psbts = new_psbts(bunker, number, **psbt or {})
-            row(name, *await medians(psbts, lambda each: client.submit_psbt(each, **call), embit_alone))
+            row(
+                name,
+                *await medians(psbts, lambda each: client.submit_psbt(each, **call), embit_alone),
+            )
 
         await submit("TOTP user", 100, auth=pair.credential())
         await submit("password user", 100, auth=pair.credential("carol"))
@@ -42,9 +54,17 @@ async def run():
                 f"preview, {inputs} input(s)",
                 *await medians(new_psbts(bunker, 20, inputs=inputs), client.preview, embit_alone),
             )
-        row("sign_message", *await medians(range(200), lambda n: client.sign_message("hello", f"m/84h/1h/0h/0/{n}")))
+        row(
+            "sign_message",
+            *await medians(
+                range(200), lambda n: client.sign_message("hello", f"m/84h/1h/0h/0/{n}")
+            ),
+        )
         row("status", *await medians(range(200), lambda _: client.status()))
-        row("building a PSBT on a new address", *await medians(range(200), lambda _: new_psbts(bunker, 1)))
+        row(
+            "building a PSBT on a new address",
+            *await medians(range(200), lambda _: new_psbts(bunker, 1)),
+        )
 
     async with (
         app.serve(bunker) as url,
@@ -64,7 +84,10 @@ async def run():
 
     bunker = FakeBunker(policy=ANYTHING)
     with serve_in_thread(bunker) as url, SyncBunkerClient(url) as client:
-        row("sync client over TCP", *await medians(new_psbts(bunker, 400), client.submit_psbt, embit_alone))
+        row(
+            "sync client over TCP",
+            *await medians(new_psbts(bunker, 400), client.submit_psbt, embit_alone),
+        )
 
     def sync_fixtures(psbt):
         with serve_in_thread(FakeBunker()) as url, SyncBunkerClient(url) as client:
@@ -94,7 +117,11 @@ async def commands():
         with TemporaryDirectory() as name, serve_in_thread(bunker) as url:
             folder = Path(name)
             (folder / "policy.json").write_text(json.dumps(policy))
-            config = {"url": url, "wallet": {"descriptor": bunker.descriptor()}, "policy": {"file": "policy.json"}}
+            config = {
+                "url": url,
+                "wallet": {"descriptor": bunker.descriptor()},
+                "policy": {"file": "policy.json"},
+            }
             (folder / "config.yaml").write_text(json.dumps(config))
             (folder / "a.psbt").write_bytes(bunker.psbt([Payment(1, listed[0])]))
             for line in (
@@ -113,9 +140,18 @@ async def commands():
                 def work(number, line=line, bunker=bunker, policy=policy, folder=folder):
                     bunker.reset({"policy": policy})
                     # Without alice's secret her checks are held back, which spares the wait for a TOTP step.
-                    code = 2 if line == "run" and policy is TWO_TIER else int("lint" in line and policy is large)
-                    return command("hsm-validate", *line.format(number).split(), code=code, cwd=folder)(None)
+                    code = (
+                        2
+                        if line == "run" and policy is TWO_TIER
+                        else int("lint" in line and policy is large)
+                    )
+                    return command(
+                        "hsm-validate", *line.format(number).split(), code=code, cwd=folder
+                    )(None)
 
-                row(f"hsm-validate {' '.join(line.split()[:2])} ({size})", *await medians(range(3), work))
+                row(
+                    f"hsm-validate {' '.join(line.split()[:2])} ({size})",
+                    *await medians(range(3), work),
+                )
     for name in "hsm-validate", "fake-bunker":
         row(f"{name} --help", *await medians(range(5), command(name, "--help")))

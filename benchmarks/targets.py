@@ -7,8 +7,8 @@ from statistics import median
 from time import perf_counter
 
 from bunker_contract import loopback
+from coldcard_model.bitcoin.chain import address_of
 from fake_bunker import FakeBunker, Payment
-from fake_bunker.device.chain import address_of
 
 from .timing import ANYTHING, command, embit_alone, medians, new_psbts, row, with_pushes
 
@@ -23,15 +23,28 @@ async def run():
         await with_pushes(pair.client)
         for inputs, number, target in (1, 500, "3 x"), (60, 20, "0.75 x"):
             psbts = new_psbts(pair.bunker, number, inputs=inputs)
-            row(f"submit_psbt, {inputs} input(s)", *await medians(psbts, pair.client.submit_psbt, embit_alone), target)
-    row("fresh loopback, one signature", *await medians(new_psbts(FakeBunker(), 300), fresh_pair, embit_alone), "8 x")
+            row(
+                f"submit_psbt, {inputs} input(s)",
+                *await medians(psbts, pair.client.submit_psbt, embit_alone),
+                target,
+            )
+    row(
+        "fresh loopback, one signature",
+        *await medians(new_psbts(FakeBunker(), 300), fresh_pair, embit_alone),
+        "8 x",
+    )
 
     bunker = FakeBunker(policy=ANYTHING)
     for inputs in 100, 1000:
-        [ms] = await medians(new_psbts(bunker, 3, inputs=inputs), lambda psbt: bunker.device.sign_psbt(psbt).result())
+        [ms] = await medians(
+            new_psbts(bunker, 3, inputs=inputs), lambda psbt: bunker.device.sign_psbt(psbt).result()
+        )
         row(f"device, {inputs} inputs: per input", ms / inputs, target="flat")
     for size in 25, 250:
-        listed = [address_of(b"\0\x14" + sha256(b"%d %d" % (size, n)).digest()[:20], "XTN") for n in range(size)]
+        listed = [
+            address_of(b"\0\x14" + sha256(b"%d %d" % (size, n)).digest()[:20], "XTN")
+            for n in range(size)
+        ]
         bunker.reset({"policy": {"rules": [{"whitelist": listed}]}})
         psbts = new_psbts(bunker, 20, [Payment(1_000, address) for address in listed])
         [ms] = await medians(psbts, lambda psbt: bunker.device.sign_psbt(psbt).result())
@@ -39,8 +52,16 @@ async def run():
 
     await with_latency()
     demo, aiohttp = command("hsm-validate", "demo"), command("python", "-c", "import aiohttp.web")
-    row("hsm-validate demo, against importing aiohttp.web", *await medians(range(9), demo, aiohttp), "2 x")
-    row("the plugin in a run that does not use it", median(plugin_cost() for _ in range(5)), target="10 ms")
+    row(
+        "hsm-validate demo, against importing aiohttp.web",
+        *await medians(range(9), demo, aiohttp),
+        "2 x",
+    )
+    row(
+        "the plugin in a run that does not use it",
+        median(plugin_cost() for _ in range(5)),
+        target="10 ms",
+    )
     row(
         "pytest tests/contract, whole process",
         *await medians(range(3), command("pytest", "tests/contract")),
@@ -77,8 +98,10 @@ def plugin_cost():
     script = """
 import time, pytest, pytest_asyncio
 started = time.perf_counter()
-import bunker_contract.plugin as plugin
+import bunker_contract.testing.plugin as plugin
 plugin._async_fixtures()
 print((time.perf_counter() - started) * 1000)
 """
-    return float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    return float(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    )

@@ -52,7 +52,9 @@ async def with_pushes(client):
 
 def command(name, *arguments, code=0, **options):
     line = [Path(sys.executable).with_name(name), *arguments]
-    return lambda _: subprocess.run(line, capture_output=True, **{"cwd": ROOT} | options).returncode == code
+    return lambda _: (
+        subprocess.run(line, capture_output=True, **{"cwd": ROOT} | options).returncode == code
+    )
 
 
 def row(work, ms, yardstick=None, target=""):

@@ -9,7 +9,12 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = ["pytester"]
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -39,5 +44,8 @@ def no_ambient_settings(request, monkeypatch):
         return
     monkeypatch.setenv("HOME", "/nonexistent")
     for name in list(os.environ):
-        if name.upper().endswith(("_PROXY", "_TOTP_SECRET")) or name in ("PYTEST_ADDOPTS", "FORCE_COLOR"):
+        if name.upper().endswith(("_PROXY", "_TOTP_SECRET")) or name in (
+            "PYTEST_ADDOPTS",
+            "FORCE_COLOR",
+        ):
             monkeypatch.delenv(name)

@@ -19,16 +19,22 @@ class Payout(Enum):
 
 
 class PayoutService:
-    def __init__(self, client: BunkerClient, build_psbt: Callable[[int], bytes], approver: Credential) -> None:
+    def __init__(
+        self, client: BunkerClient, build_psbt: Callable[[int], bytes], approver: Credential
+    ) -> None:
         self._client, self._build_psbt, self._approver = client, build_psbt, approver
         self.payouts: dict[str, Payout] = {}
 
     async def pay(self, invoice: str, sats: int) -> Payout:
         if self.payouts.get(invoice, Payout.RETRY_LATER) is not Payout.RETRY_LATER:
             return self.payouts[invoice]
-        self.payouts[invoice] = Payout.NEEDS_A_HUMAN  # first, in case we die; a real service stores this on disk
+        self.payouts[invoice] = (
+            Payout.NEEDS_A_HUMAN
+        )  # first, in case we die; a real service stores this on disk
         auth = [self._approver] if sats > UNATTENDED_SATS else []
-        result = await self._client.submit_psbt(self._build_psbt(sats), auth=auth, finalize=True, broadcast=True)
+        result = await self._client.submit_psbt(
+            self._build_psbt(sats), auth=auth, finalize=True, broadcast=True
+        )
         if result.status is SignStatus.SIGNED and result.broadcast:
             self.payouts[invoice] = Payout.PAID
         elif result.status is SignStatus.REJECTED:

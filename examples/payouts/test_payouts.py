@@ -15,7 +15,9 @@ def service(bunker, bunker_client):
 
 
 async def test_small_and_large_payouts_are_broadcast(bunker, service):
-    assert [await service.pay(str(sats), sats) for sats in (9_000, 50_000, 60_000)] == [Payout.PAID] * 3
+    assert [await service.pay(str(sats), sats) for sats in (9_000, 50_000, 60_000)] == [
+        Payout.PAID
+    ] * 3
     assert len(bunker.broadcasts) == 3
 
 
@@ -27,11 +29,16 @@ async def test_a_declined_payout_is_not_tried_again(bunker, service):
 
 async def test_an_outage_is_retried(bunker, service):
     bunker.inject("bad_gateway")
-    assert [await service.pay("a", 9_000), await service.pay("a", 9_000)] == [Payout.RETRY_LATER, Payout.PAID]
+    assert [await service.pay("a", 9_000), await service.pay("a", 9_000)] == [
+        Payout.RETRY_LATER,
+        Payout.PAID,
+    ]
 
 
 @pytest.mark.parametrize("fault", ["drop_after_sign", "lost_download", "garbled_frame"])
 async def test_a_lost_answer_is_never_paid_twice(bunker, service, fault):
     bunker.inject(fault)
-    assert [await service.pay("a", 9_000), await service.pay("a", 9_000)] == [Payout.NEEDS_A_HUMAN] * 2
+    assert [await service.pay("a", 9_000), await service.pay("a", 9_000)] == [
+        Payout.NEEDS_A_HUMAN
+    ] * 2
     assert len(bunker.broadcasts) == 1

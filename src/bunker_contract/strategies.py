@@ -7,16 +7,28 @@ from typing import Any, cast
 
 from hypothesis import strategies as st
 
-from fake_bunker import DescriptorAccount, FakeBunker, Flaw, Payment, PolicyJson, RuleJson, build_psbt
-from fake_bunker.device.chain import Chain, Form, address_of, locking_script
-from fake_bunker.device.policy import PATTERNS
+from coldcard_model.bitcoin.chain import Chain, Form, address_of, locking_script
+from coldcard_model.policy.policy import PATTERNS
+from fake_bunker import (
+    DescriptorAccount,
+    FakeBunker,
+    Flaw,
+    Payment,
+    PolicyJson,
+    RuleJson,
+    build_psbt,
+)
 
 _FORMS = (Form.P2WPKH, Form.P2PKH, Form.P2SH, Form.P2WSH)
 
 
 def addresses(chain: Chain = "XTN") -> st.SearchStrategy[str]:
     """From a small pool, so that a policy's whitelist and a PSBT's payees often meet."""
-    scripts = [locking_script(form, sha256(bytes([number])).digest()) for number in range(2) for form in _FORMS]
+    scripts = [
+        locking_script(form, sha256(bytes([number])).digest())
+        for number in range(2)
+        for form in _FORMS
+    ]
     return st.sampled_from([str(address_of(script, chain)) for script in scripts])
 
 
@@ -46,7 +58,9 @@ def rules(draw: st.DrawFn, users: Sequence[str] = ("alice",), chain: Chain = "XT
     return cast(RuleJson, {key: value for key, value in rule.items() if value})
 
 
-def policies(users: Sequence[str] = ("alice",), chain: Chain = "XTN") -> st.SearchStrategy[PolicyJson]:
+def policies(
+    users: Sequence[str] = ("alice",), chain: Chain = "XTN"
+) -> st.SearchStrategy[PolicyJson]:
     """They name only these users, and have no cap of 0, so a reboot does not change their rules."""
     required: dict[str, st.SearchStrategy[Any]] = {
         "rules": st.lists(rules(users, chain), max_size=4),
@@ -59,7 +73,9 @@ def policies(users: Sequence[str] = ("alice",), chain: Chain = "XTN") -> st.Sear
         "set_sl": st.just("a secret for the locker"),
         **dict.fromkeys(("warnings_ok", "must_log", "priv_over_ux"), st.booleans()),
     }
-    return st.fixed_dictionaries(required, optional=optional).map(lambda policy: cast(PolicyJson, policy))
+    return st.fixed_dictionaries(required, optional=optional).map(
+        lambda policy: cast(PolicyJson, policy)
+    )
 
 
 def psbts(bunker: FakeBunker | None = None, *, flawed: bool = False) -> st.SearchStrategy[bytes]:

@@ -4,4 +4,8 @@ import re
 
 
 def printable(text: str) -> str:
-    return re.sub(r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
+    return re.sub(
+        r"[^\n -~]",
+        lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1],
+        text,
+    )

@@ -3,11 +3,11 @@
 from .client import BunkerClient, Options
 from .credentials import Code, Credential, Hotp, Password, Totp
 from .errors import BunkerError, Cause, ConnectError
-from .psbt import MAX_PSBT_BYTES, PsbtSource, load_psbt
 from .results import MessageResult, PreviewResult, Result, SignResult, SignStatus
-from .session import Login
-from .status import HsmStatus, Slot, Status
 from .sync import SyncBunkerClient
+from .transport.session import Login
+from .verify.psbt import MAX_PSBT_BYTES, PsbtSource, load_psbt
+from .wire.status import HsmStatus, Slot, Status
 
 __all__ = [
     "MAX_PSBT_BYTES",

@@ -10,18 +10,19 @@ from typing import ClassVar, Literal, Self, TypedDict, Unpack
 
 from yarl import URL
 
-from . import frames, outcome
-from . import psbt as psbts
+from . import outcome
 from .credentials import Credential
-from .custody import Custody, fill_slots, require_none_waiting
 from .errors import BunkerError, Cause, ConnectError
-from .exchange import Exchange, diagnose
-from .psbt import Parsed, PsbtSource
 from .results import MessageResult, PreviewResult, SignResult
-from .route import Route, network_route
-from .session import Login, Session, settled
-from .status import Status
-from .steps import Clock, RealClock, Steps
+from .sharing.custody import Custody, fill_slots, require_none_waiting
+from .sharing.steps import Clock, RealClock, Steps
+from .transport.route import Route, network_route
+from .transport.session import Login, Session, settled
+from .verify import psbt as psbts
+from .verify.psbt import Parsed, PsbtSource
+from .wire import frames
+from .wire.exchange import Exchange, diagnose
+from .wire.status import Status
 
 AddressFormat = Literal["segwit", "classic", "p2wpkh", "p2pkh"]
 Confirm = Callable[[str], Awaitable[object] | object]
@@ -63,12 +64,19 @@ class BunkerClient:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unknown option {min(unknown)!r}")
         address = _parse_url(url)
-        route = options.get("route") or network_route(address, options.get("proxy"), options.get("ca_file"))
+        route = options.get("route") or network_route(
+            address, options.get("proxy"), options.get("ca_file")
+        )
         clock = options.get("clock") or RealClock()
         self.url = str(address.with_user(None))
         self.timeout = options.get("timeout", DEFAULT_TIMEOUT)
         self.session = self.session_class(
-            address, route, clock.time, options.get("headers", {}), options.get("cookie"), options.get("login")
+            address,
+            route,
+            clock.time,
+            options.get("headers", {}),
+            options.get("cookie"),
+            options.get("login"),
         )
         self._steps, self._custody = Steps(clock), Custody(self.session)
         self._turn = asyncio.Lock()
@@ -159,8 +167,12 @@ class BunkerClient:
         finally:
             taking_back = self._start_taking_back() if users else None
         if taking_back:
-            await asyncio.wait([taking_back], timeout=max(ends - asyncio.get_running_loop().time(), 0))
-        return outcome.of_psbt(progress.exchange, interruption, parsed, progress.fingerprint, finalize=finalize)
+            await asyncio.wait(
+                [taking_back], timeout=max(ends - asyncio.get_running_loop().time(), 0)
+            )
+        return outcome.of_psbt(
+            progress.exchange, interruption, parsed, progress.fingerprint, finalize=finalize
+        )
 
     async def preview(self, psbt: PsbtSource, *, timeout: float | None = None) -> PreviewResult:
         """What the device makes of a PSBT. The policy is not asked, and no counter moves."""
@@ -174,26 +186,38 @@ class BunkerClient:
         except BunkerError as error:
             return PreviewResult(cause=error.cause, reason=error.detail)
         if shown.psbt_hash != parsed.hash or shown.psbt_preview in (None, "Wait..."):
-            return PreviewResult(cause=Cause.SLOT_TAKEN, reason="another upload replaced ours before it was read")
+            return PreviewResult(
+                cause=Cause.SLOT_TAKEN, reason="another upload replaced ours before it was read"
+            )
         return PreviewResult(text=str(shown.psbt_preview).replace("⋯\n⋯", ""))
 
     async def sign_message(
-        self, text: str, path: str, address_format: AddressFormat = "segwit", *, timeout: float | None = None
+        self,
+        text: str,
+        path: str,
+        address_format: AddressFormat = "segwit",
+        *,
+        timeout: float | None = None,
     ) -> MessageResult:
         """A refusal's reason is in `status().hsm.last_refusal`; the bunker does not send it."""
         progress, interruption, segwit = _Progress(), None, _SEGWIT.get(address_format)
         try:
             if segwit is None:
-                raise BunkerError(Cause.BAD_REQUEST, f"the address format must be one of {', '.join(_SEGWIT)}")
+                raise BunkerError(
+                    Cause.BAD_REQUEST, f"the address format must be one of {', '.join(_SEGWIT)}"
+                )
             # The device checks the rest. A very long text would make the bunker drop the device instead.
             if max(len(text), len(path)) > _LONGEST_MESSAGE or not (text + path).isascii():
                 raise BunkerError(
-                    Cause.BAD_MESSAGE, f"text and path must be ASCII, up to {_LONGEST_MESSAGE} characters"
+                    Cause.BAD_MESSAGE,
+                    f"text and path must be ASCII, up to {_LONGEST_MESSAGE} characters",
                 )
             async with self._deadline(timeout, progress), self._turn:
                 await self._ready(progress)
                 progress.waiting_for = "the device"
-                request = frames.request("sign_message", text, path, "segwit" if segwit else "classic")
+                request = frames.request(
+                    "sign_message", text, path, "segwit" if segwit else "classic"
+                )
                 await self.session.run([request], progress.exchange)
         except BunkerError as error:
             interruption = error
@@ -205,7 +229,12 @@ class BunkerClient:
             await self._custody.take_back(everyones=True)
 
     async def _sign(
-        self, psbt: Parsed, credentials: list[Credential], submit: str, confirm: Confirm | None, progress: _Progress
+        self,
+        psbt: Parsed,
+        credentials: list[Credential],
+        submit: str,
+        confirm: Confirm | None,
+        progress: _Progress,
     ) -> None:
         progress.waiting_for = "the next TOTP step"
         await self._steps.wait_for_unused(credentials)
@@ -246,7 +275,10 @@ class BunkerClient:
         exchange = Exchange(psbt.hash, strangers=progress.exchange.strangers)
         await self.session.run([frames.upload(psbt.raw), frames.request("preview_psbt")], exchange)
         if exchange.strangers:
-            raise BunkerError(Cause.FOREIGN_CREDENTIALS, "the upload crossed someone else's request, which may sign it")
+            raise BunkerError(
+                Cause.FOREIGN_CREDENTIALS,
+                "the upload crossed someone else's request, which may sign it",
+            )
         if exchange.problem:
             answer = diagnose(exchange.problem, Cause.BAD_PSBT)
             raise BunkerError(answer.cause, answer.reason)
@@ -259,11 +291,18 @@ class BunkerClient:
 
     async def _take_back(self) -> None:
         try:
-            async with self._deadline(min(self.timeout, _TAKE_BACK_SECONDS), _Progress("the bunker")), self._turn:
+            async with (
+                self._deadline(min(self.timeout, _TAKE_BACK_SECONDS), _Progress("the bunker")),
+                self._turn,
+            ):
                 if self._custody.dangerous:
                     await self._custody.take_back()
         except BunkerError as error:
-            log.warning("a credential of %s may still be waiting: %s", ", ".join(sorted(self._custody.at_large)), error)
+            log.warning(
+                "a credential of %s may still be waiting: %s",
+                ", ".join(sorted(self._custody.at_large)),
+                error,
+            )
         finally:
             self._taking_back = None
 
@@ -288,4 +327,6 @@ def _parse_url(url: str) -> URL:
             return address.with_query(None).with_fragment(None)
     except ValueError:
         pass
-    raise ValueError("the bunker's URL must start with http:// or https:// and name a host")  # it may hold a password
+    raise ValueError(
+        "the bunker's URL must start with http:// or https:// and name a host"
+    )  # it may hold a password

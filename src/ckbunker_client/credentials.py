@@ -15,7 +15,9 @@ class _Named:
 
     def __post_init__(self) -> None:
         if not (2 <= len(self.user) <= 16 and self.user.isascii()):
-            raise ValueError(f"a Coldcard user's name is 2 to 16 ASCII characters, unlike {self.user!r}")
+            raise ValueError(
+                f"a Coldcard user's name is 2 to 16 ASCII characters, unlike {self.user!r}"
+            )
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,9 @@ class Password(_Named):
         if not 1 <= len(self.password) <= 1000:
             raise ValueError(f"the password of {self.user} must be 1 to 1,000 characters")
         if len(self.password) == 6 and self.password.isdigit():
-            raise ValueError(f"CKBunker would take the six-digit password of {self.user} for a one-time code")
+            raise ValueError(
+                f"CKBunker would take the six-digit password of {self.user} for a one-time code"
+            )
 
     def guess(self, step: int) -> str:
         return self.password

@@ -9,9 +9,9 @@ from typing import Any, Self, TypeVar, Unpack
 
 from .client import AddressFormat, BunkerClient, Options
 from .credentials import Credential
-from .psbt import PsbtSource
 from .results import MessageResult, PreviewResult, SignResult
-from .status import Status
+from .verify.psbt import PsbtSource
+from .wire.status import Status
 
 Value = TypeVar("Value")
 Argument = TypeVar("Argument")
@@ -102,7 +102,12 @@ class SyncBunkerClient:
         wait = _off_loop(confirm) if confirm else None
         return self._run(
             self._client.submit_psbt(
-                psbt, auth=auth, finalize=finalize, broadcast=broadcast, confirm=wait, timeout=timeout
+                psbt,
+                auth=auth,
+                finalize=finalize,
+                broadcast=broadcast,
+                confirm=wait,
+                timeout=timeout,
             )
         )
 
@@ -110,7 +115,12 @@ class SyncBunkerClient:
         return self._run(self._client.preview(psbt, timeout=timeout))
 
     def sign_message(
-        self, text: str, path: str, address_format: AddressFormat = "segwit", *, timeout: float | None = None
+        self,
+        text: str,
+        path: str,
+        address_format: AddressFormat = "segwit",
+        *,
+        timeout: float | None = None,
     ) -> MessageResult:
         return self._run(self._client.sign_message(text, path, address_format, timeout=timeout))
 

@@ -1,11 +1,12 @@
 """An in-process CKBunker and Coldcard."""
 
-from .accounts import Account, DescriptorAccount, multisig_setup
+from coldcard_model.errors import NotModelled, PolicyError
+
+from .builders.accounts import Account, DescriptorAccount, multisig_setup
+from .builders.policies import ALICE_SECRET, TWO_TIER, PolicyJson, RuleJson, policy, rule
+from .builders.psbts import Flaw, Payment, build_psbt
 from .bunker import FakeBunker
 from .clock import Clock, SystemClock, VirtualClock
-from .device.errors import NotModelled, PolicyError
-from .policies import ALICE_SECRET, TWO_TIER, PolicyJson, RuleJson, policy, rule
-from .psbts import Flaw, Payment, build_psbt
 from .server.faults import ArmedFault, Fault, Point
 from .settings import MNEMONIC, SetupError, User
 

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from yarl import URL
 
-from . import control
 from .bunker import FakeBunker
+from .control import api as control
 from .server import routes
 
 

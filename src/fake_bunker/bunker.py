@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, Literal, TypedDict, Unpack
 
-from .accounts import DescriptorAccount, SingleForm, multisig_descriptor, single_descriptor
+from coldcard_model.bitcoin.chain import Chain
+from coldcard_model.bitcoin.transaction import txid_of
+from coldcard_model.device.coldcard import Coldcard
+
+from .builders.accounts import DescriptorAccount, SingleForm, multisig_descriptor, single_descriptor
+from .builders.psbts import Payment, Shape, build_psbt
 from .clock import Clock, VirtualClock
-from .device.chain import Chain
-from .device.coldcard import Coldcard
-from .device.transaction import txid_of
-from .psbts import Payment, Shape, build_psbt
 from .server.faults import ArmedFault, Fault, Faults, Point
 from .server.host import Host
 from .server.journal import Journal
@@ -40,7 +41,9 @@ class Setup(TypedDict, total=False):
 class FakeBunker:
     """By default: the public test wallet on testnet, the user `alice`, and the two-tier policy running."""
 
-    def __init__(self, *, clock: Clock | None = None, random: Random | None = None, **setup: Unpack[Setup]) -> None:
+    def __init__(
+        self, *, clock: Clock | None = None, random: Random | None = None, **setup: Unpack[Setup]
+    ) -> None:
         self.clock = clock or VirtualClock()
         self.random = random or Random(0)
         self.journal = Journal()
@@ -50,12 +53,19 @@ class FakeBunker:
         """Defects of the fake, and uses of what it does not model."""
         self._changes = Signal()
         self._process: Process | None = None
-        bunker = {key: value for key, value in setup.items() if key in BunkerSettings.__struct_fields__}
+        bunker = {
+            key: value for key, value in setup.items() if key in BunkerSettings.__struct_fields__
+        }
         self.reset({key: value for key, value in setup.items() if key not in bunker}, bunker)
 
-    def reset(self, device: Mapping[str, Any] | None = None, bunker: Mapping[str, Any] | None = None) -> None:
+    def reset(
+        self, device: Mapping[str, Any] | None = None, bunker: Mapping[str, Any] | None = None
+    ) -> None:
         """Start afresh. Raises SetupError and then changes nothing."""
-        device_settings, bunker_settings = checked(device or {}, DeviceSettings), checked(bunker or {}, BunkerSettings)
+        device_settings, bunker_settings = (
+            checked(device or {}, DeviceSettings),
+            checked(bunker or {}, BunkerSettings),
+        )
         self.device: Coldcard = build_device(device_settings, self.clock.monotonic, self.random)
         self.settings = device_settings
         if self._process:
@@ -91,13 +101,26 @@ class FakeBunker:
         for form in ("p2wpkh", "p2sh-p2wpkh", "p2pkh"):
             if form == wallet:
                 return single_descriptor(self.device.keys, self.device.chain, form)
-        raise ValueError(f"wallet {wallet!r} is not p2wpkh, p2sh-p2wpkh, p2pkh or an enrolled multisig wallet")
+        raise ValueError(
+            f"wallet {wallet!r} is not p2wpkh, p2sh-p2wpkh, p2pkh or an enrolled multisig wallet"
+        )
 
     def psbt(
-        self, sats: int | Sequence[Payment], inputs: int = 1, *, wallet: str = "p2wpkh", **shape: Unpack[Shape]
+        self,
+        sats: int | Sequence[Payment],
+        inputs: int = 1,
+        *,
+        wallet: str = "p2wpkh",
+        **shape: Unpack[Shape],
     ) -> bytes:
         """A new PSBT each time, on invented coins."""
-        return build_psbt(DescriptorAccount(self.descriptor(wallet)), sats, inputs=inputs, random=self.random, **shape)
+        return build_psbt(
+            DescriptorAccount(self.descriptor(wallet)),
+            sats,
+            inputs=inputs,
+            random=self.random,
+            **shape,
+        )
 
     @property
     def totp_step(self) -> int:
@@ -125,7 +148,8 @@ class FakeBunker:
             "powered": device.powered,
             "card_inserted": device.card.inserted,
             "waiting_for_approval": device.prompt and device.prompt.subject,
-            "policy": device.hsm and {k: v for k, v in device.hsm.policy.saved().items() if k != "boot_to_hsm"},
+            "policy": device.hsm
+            and {k: v for k, v in device.hsm.policy.saved().items() if k != "boot_to_hsm"},
             "descriptor": self.descriptor(),
             "users": {name: user.mode for name, user in device.users.items()},
             "captcha": self.captcha,
@@ -224,7 +248,9 @@ class FakeBunker:
                 name, user = next(iter(self.settings.users.items()))
                 slot = process.desk.slots[-1]
                 slot.name = name
-                slot.offer(self.totp_step, user.secret if user.mode == "password" else self.code(name))
+                slot.offer(
+                    self.totp_step, user.secret if user.mode == "password" else self.code(name)
+                )
             case Fault.FLAPPING_DEVICE:
                 self.unplug()
                 self.plug()

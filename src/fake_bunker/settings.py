@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from .device.chain import Chain
-from .device.coldcard import Coldcard
-from .device.errors import DeviceError, NotModelled
-from .device.keys import Keyring
-from .device.multisig import read_setup_file
-from .device.users import Mode, stored_secret
-from .policies import ALICE_SECRET, TWO_TIER
+from coldcard_model.bitcoin.chain import Chain
+from coldcard_model.bitcoin.keys import Keyring
+from coldcard_model.bitcoin.multisig import read_setup_file
+from coldcard_model.device.coldcard import Coldcard
+from coldcard_model.device.users import Mode, stored_secret
+from coldcard_model.errors import DeviceError, NotModelled
+
+from .builders.policies import ALICE_SECRET, TWO_TIER
 
 Shape = TypeVar("Shape")
 
@@ -64,7 +65,10 @@ def checked(given: Mapping[str, Any], shape: type[Shape]) -> Shape:
 
 def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: Random) -> Coldcard:
     try:
-        keys, wallets = Keyring(settings.mnemonic), [read_setup_file(text) for text in settings.multisig]
+        keys, wallets = (
+            Keyring(settings.mnemonic),
+            [read_setup_file(text) for text in settings.multisig],
+        )
     except (ValueError, NotModelled) as error:
         raise SetupError(str(error)) from None
     for wallet in wallets:
@@ -74,7 +78,9 @@ def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: R
     device = Coldcard(keys, settings.chain, settings.serial, wallets, ticks, random)
     for name, user in settings.users.items():
         try:
-            device.create_user(name, user.mode, stored_secret(user.mode, user.secret, settings.serial))
+            device.create_user(
+                name, user.mode, stored_secret(user.mode, user.secret, settings.serial)
+            )
         except (ValueError, DeviceError) as error:
             raise SetupError(f"user {name!r}: {error}") from None
     if settings.policy is not None:

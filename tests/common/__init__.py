@@ -9,7 +9,7 @@ import pytest
 
 from bunker_contract import loopback
 from bunker_contract.recordings.browser import Browser
-from ckbunker_client import frames
+from ckbunker_client.wire import frames
 from fake_bunker import User
 
 ROOT = Path(__file__).parents[2]
@@ -66,7 +66,9 @@ async def strand_code_on_device(pair, tab):
 
 
 def waiting_credentials(bunker):
-    return [slot.name for slot in bunker.server().desk.slots if slot.guess] + list(bunker.device.hsm.offers)
+    return [slot.name for slot in bunker.server().desk.slots if slot.guess] + list(
+        bunker.device.hsm.offers
+    )
 
 
 def run(coroutine):

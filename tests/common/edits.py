@@ -1,6 +1,6 @@
 """Changing a PSBT field by field."""
 
-from fake_bunker.device import psbt as container
+from coldcard_model.bitcoin import psbt as container
 
 
 def edited(raw, change):
@@ -18,7 +18,9 @@ def with_input_field(raw, key, value, index=0):
 
 def with_sequences(raw, *sequences, locktime=0):
     def change(psbt):
-        psbt.tx.inputs[:] = [txin._replace(sequence=n) for txin, n in zip(psbt.tx.inputs, sequences, strict=True)]
+        psbt.tx.inputs[:] = [
+            txin._replace(sequence=n) for txin, n in zip(psbt.tx.inputs, sequences, strict=True)
+        ]
         psbt.tx.locktime = locktime
 
     return edited(raw, change)

@@ -41,7 +41,9 @@ async def _relay(reader, writer, url, rewrite=lambda data: data):
         finally:
             sink.close()
 
-    await asyncio.gather(pump(reader, upstream_writer, rewrite), pump(upstream_reader, writer, lambda data: data))
+    await asyncio.gather(
+        pump(reader, upstream_writer, rewrite), pump(upstream_reader, writer, lambda data: data)
+    )
 
 
 def reverse_proxy(url, heads, *, prefix="", tls=None, drop_header=None):
@@ -52,7 +54,9 @@ def reverse_proxy(url, heads, *, prefix="", tls=None, drop_header=None):
             return data
         heads.append(data.partition(b"\r\n\r\n")[0].decode())
         lines = data.replace(f" {prefix}/".encode(), b" /", 1).split(b"\r\n")
-        return b"\r\n".join(line for line in lines if not (drop_header and line.startswith(drop_header.encode())))
+        return b"\r\n".join(
+            line for line in lines if not (drop_header and line.startswith(drop_header.encode()))
+        )
 
     return listening(lambda reader, writer: _relay(reader, writer, url, rewrite), tls)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ckbunker_client.psbt import parse
+from ckbunker_client.verify.psbt import parse
 
 
 def verified_signatures(raw):
@@ -16,7 +16,9 @@ def verified_signatures(raw):
         code = wally.psbt_get_input_scriptcode(psbt, index, script)
         digest = wally.psbt_get_input_signature_hash(psbt, index, tx, code, 0)
         for pubkey, signature in _signatures(raw, index).items():
-            wally.ec_sig_verify(pubkey, digest, wally.EC_FLAG_ECDSA, wally.ec_sig_from_der(signature[:-1]))
+            wally.ec_sig_verify(
+                pubkey, digest, wally.EC_FLAG_ECDSA, wally.ec_sig_from_der(signature[:-1])
+            )
             count += 1
     return count
 
@@ -31,9 +33,15 @@ def finalized(raw):
 def cosigned(raw, number=1):
     """Signed by one of `multisig_setup`'s invented cosigners."""
     wally = _wally()
-    seed = wally.bip39_mnemonic_to_seed512(wally.bip39_mnemonic_from_bytes(None, bytes([number]) * 16), None)
+    seed = wally.bip39_mnemonic_to_seed512(
+        wally.bip39_mnemonic_from_bytes(None, bytes([number]) * 16), None
+    )
     psbt = wally.psbt_from_bytes(raw, 0)
-    wally.psbt_sign_bip32(psbt, wally.bip32_key_from_seed(seed, wally.BIP32_VER_TEST_PRIVATE, 0), wally.EC_FLAG_GRIND_R)
+    wally.psbt_sign_bip32(
+        psbt,
+        wally.bip32_key_from_seed(seed, wally.BIP32_VER_TEST_PRIVATE, 0),
+        wally.EC_FLAG_GRIND_R,
+    )
     return bytes(wally.psbt_to_bytes(psbt, 0))
 
 

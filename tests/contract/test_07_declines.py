@@ -32,7 +32,9 @@ class Row:
 
 def by_rule(reason, **rule):
     psbt, call = rule.pop("psbt", {}), rule.pop("call", {})
-    return Row(REJECTED, Cause.POLICY, f"Rejected: rule #1: {reason}", rule=rule, psbt=psbt, call=call)
+    return Row(
+        REJECTED, Cause.POLICY, f"Rejected: rule #1: {reason}", rule=rule, psbt=psbt, call=call
+    )
 
 
 def by_device(cause, reason, **psbt):
@@ -50,24 +52,37 @@ ROWS = {
     "over the budget": by_rule("would exceed period spending", per_period=8_999),
     "no user": by_rule("need user(s) confirmation", users=["alice"]),
     "too few users": by_rule(
-        "need more users to confirm (got 1 of 2)", users=["alice", "bob"], call={"auth": [Totp("alice", ALICE_SECRET)]}
+        "need more users to confirm (got 1 of 2)",
+        users=["alice", "bob"],
+        call={"auth": [Totp("alice", ALICE_SECRET)]},
     ),
     "not whitelisted": by_rule(
-        f"non-whitelisted address: {PAYEES[1]}", whitelist=PAYEES[:1], psbt={"sats": [Payment(9_000, PAYEES[1])]}
+        f"non-whitelisted address: {PAYEES[1]}",
+        whitelist=PAYEES[:1],
+        psbt={"sats": [Payment(9_000, PAYEES[1])]},
     ),
-    "not attested": by_rule("missing attestation for output 0", whitelist=PAYEES, whitelist_opts={"mode": "ATTEST"}),
+    "not attested": by_rule(
+        "missing attestation for output 0", whitelist=PAYEES, whitelist_opts={"mode": "ATTEST"}
+    ),
     "no local code": by_rule("local operator didn't confirm", local_conf=True),
     "not multisig": by_rule("not multisig", wallet="vault"),
     "not single-key": by_rule("wrong wallet", wallet="1", psbt={"wallet": "vault"}),
     "too little comes back": by_rule(
-        "does not meet self transfer threshold, expected: 90.00, actual: 84.46", min_pct_self_transfer=90
+        "does not meet self transfer threshold, expected: 90.00, actual: 84.46",
+        min_pct_self_transfer=90,
     ),
-    "inputs against outputs": by_rule("unequal number of inputs and outputs", patterns=["EQ_NUM_INS_OUTS"]),
+    "inputs against outputs": by_rule(
+        "unequal number of inputs and outputs", patterns=["EQ_NUM_INS_OUTS"]
+    ),
     "own inputs against outputs": by_rule(
-        "unequal number of own inputs and outputs", patterns=["EQ_NUM_OWN_INS_OUTS"], psbt={"inputs": 2}
+        "unequal number of own inputs and outputs",
+        patterns=["EQ_NUM_OWN_INS_OUTS"],
+        psbt={"inputs": 2},
     ),
     "unequal amounts": by_rule("not all output amounts are equal", patterns=["EQ_OUT_AMOUNTS"]),
-    "a warning": Row(REJECTED, Cause.WARNINGS, "Rejected: has 1 warning(s)", psbt={"flaw": "big_fee"}),
+    "a warning": Row(
+        REJECTED, Cause.WARNINGS, "Rejected: has 1 warning(s)", psbt={"flaw": "big_fee"}
+    ),
     "no card": Row(
         REJECTED,
         Cause.NO_AUDIT_LOG,
@@ -85,18 +100,30 @@ ROWS = {
         "None of the keys involved in this transaction belong to this Coldcard (need 73C5DA0A, found 397A4A50)",
         flaw="other_wallet",
     ),
-    "change fraud": by_device(Cause.CHANGE_FRAUD, "Output#1: Change output is fraudulent", flaw="change_fraud"),
-    "fatal fee": by_device(Cause.BAD_FEE, "Network fee bigger than 10% of total amount (it is 20%).", flaw="fatal_fee"),
+    "change fraud": by_device(
+        Cause.CHANGE_FRAUD, "Output#1: Change output is fraudulent", flaw="change_fraud"
+    ),
+    "fatal fee": by_device(
+        Cause.BAD_FEE, "Network fee bigger than 10% of total amount (it is 20%).", flaw="fatal_fee"
+    ),
     "overspend": by_device(Cause.BAD_FEE, "Outputs worth more than inputs!", flaw="overspend"),
-    "no key paths": by_device(Cause.BAD_PSBT, "PSBT does not contain any key path information.", flaw="no_key_paths"),
+    "no key paths": by_device(
+        Cause.BAD_PSBT, "PSBT does not contain any key path information.", flaw="no_key_paths"
+    ),
     "no coin": by_device(
-        Cause.BAD_PSBT, "Missing own UTXO(s). Cannot determine value being signed", flaw="missing_utxo"
+        Cause.BAD_PSBT,
+        "Missing own UTXO(s). Cannot determine value being signed",
+        flaw="missing_utxo",
     ),
     "duplicate input": by_device(Cause.BAD_PSBT, "Duplicate inputs", flaw="duplicate_input"),
     "sighash none": by_device(
-        Cause.BAD_PSBT, "Sighash NONE is not allowed as funds could be going anywhere.", flaw="sighash_none"
+        Cause.BAD_PSBT,
+        "Sighash NONE is not allowed as funds could be going anywhere.",
+        flaw="sighash_none",
     ),
-    "taproot": by_device(Cause.BAD_PSBT, "Install EDGE firmware to spend taproot.", flaw="taproot_input"),
+    "taproot": by_device(
+        Cause.BAD_PSBT, "Install EDGE firmware to spend taproot.", flaw="taproot_input"
+    ),
     "cosigner missing": Row(
         FAILED,
         Cause.CANNOT_FINALIZE,
@@ -106,7 +133,10 @@ ROWS = {
         may_have_signed=True,
     ),
     "truncated": Row(
-        FAILED, Cause.TRUNCATED, "the PSBT is truncated: it breaks off after 324 bytes", psbt={"flaw": "truncated"}
+        FAILED,
+        Cause.TRUNCATED,
+        "the PSBT is truncated: it breaks off after 324 bytes",
+        psbt={"flaw": "truncated"},
     ),
     "too big": Row(
         FAILED,
@@ -146,7 +176,9 @@ ROWS = {
         fault="drop_after_sign",
         may_have_signed=True,
     ),
-    "gateway down": Row(SignStatus.WS_ERROR, Cause.BAD_GATEWAY, "the answer was HTTP 502", fault="bad_gateway"),
+    "gateway down": Row(
+        SignStatus.WS_ERROR, Cause.BAD_GATEWAY, "the answer was HTTP 502", fault="bad_gateway"
+    ),
     "stalled": Row(
         SignStatus.TIMEOUT,
         Cause.TIMEOUT,
@@ -168,7 +200,11 @@ async def test_decline(row):
             pair.bunker.inject(row.fault)
         result = await pair.client.submit_psbt(pair.psbt(**{"sats": 9_000} | row.psbt), **row.call)
         assert (result.status, result.cause, result.reason) == (row.status, row.cause, row.reason)
-        assert (result.may_have_signed, result.psbt, result.transaction) == (row.may_have_signed, None, None)
+        assert (result.may_have_signed, result.psbt, result.transaction) == (
+            row.may_have_signed,
+            None,
+            None,
+        )
         assert pair.bunker.device.hsm.refusals == (row.status is REJECTED)
 
 
@@ -185,14 +221,22 @@ async def test_a_used_step():
     async with loopback() as pair, pair.new_client() as second:
         assert await pair.client.submit_psbt(pair.psbt(20_000), auth=pair.credential())
         result = await second.submit_psbt(pair.psbt(20_000), auth=pair.credential())
-    assert (result.status, result.cause, result.auth_failures) == (REJECTED, Cause.AUTH, {"alice": "replay"})
+    assert (result.status, result.cause, result.auth_failures) == (
+        REJECTED,
+        Cause.AUTH,
+        {"alice": "replay"},
+    )
 
 
 async def test_someone_elses_credential():
     async with with_browser() as (pair, tab):
         await offer_code(pair, tab)
         result = await pair.client.submit_psbt(pair.psbt(20_000))
-    assert (result.status, result.cause, result.may_have_signed) == (FAILED, Cause.FOREIGN_CREDENTIALS, False)
+    assert (result.status, result.cause, result.may_have_signed) == (
+        FAILED,
+        Cause.FOREIGN_CREDENTIALS,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
@@ -200,13 +244,30 @@ async def test_someone_elses_credential():
     [
         ("hello", "m/1", REJECTED, Cause.POLICY, "Coldcard refused request based on policy."),
         ("x", MESSAGE_PATH, FAILED, Cause.BAD_MESSAGE, "Coldcard Error: msg too short (min. 2)"),
-        ("hello", "nonsense", FAILED, Cause.BAD_MESSAGE, "Coldcard Error: invalid characters in path"),
-        ("x" * 3000, MESSAGE_PATH, FAILED, Cause.BAD_MESSAGE, "text and path must be ASCII, up to 240 characters"),
+        (
+            "hello",
+            "nonsense",
+            FAILED,
+            Cause.BAD_MESSAGE,
+            "Coldcard Error: invalid characters in path",
+        ),
+        (
+            "x" * 3000,
+            MESSAGE_PATH,
+            FAILED,
+            Cause.BAD_MESSAGE,
+            "text and path must be ASCII, up to 240 characters",
+        ),
     ],
     ids=["path not allowed", "too short", "not a path", "too long"],
 )
 async def test_message_decline(text, path, status, cause, reason):
     async with loopback(policy=TWO_TIER) as pair:
         result = await pair.client.sign_message(text, path)
-        assert (result.status, result.cause, result.reason, result.signature) == (status, cause, reason, None)
+        assert (result.status, result.cause, result.reason, result.signature) == (
+            status,
+            cause,
+            reason,
+            None,
+        )
         assert (await pair.client.status()).connected

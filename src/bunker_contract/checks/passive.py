@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from fake_bunker.device import paths
-from fake_bunker.device.hsm import MAX_REFUSALS as FATAL_REFUSALS
-from fake_bunker.device.policy import Policy
+from coldcard_model.bitcoin import paths
+from coldcard_model.device.hsm import MAX_REFUSALS as FATAL_REFUSALS
+from coldcard_model.policy.policy import Policy
 
-from .. import guards
-from ..deployment import Deployment
-from ..policy import offline
-from ..policy.diff import differences
-from ..target import Target
-from .check import Body, Check, Stage, expect, fail, hold, skip, warn
+from ..analysis import offline
+from ..analysis.differences import differences
+from ..config.deployment import Deployment
+from ..engine import guards
+from ..engine.check import Body, Check, Stage, expect, fail, hold, skip, warn
+from ..engine.target import Target
 from .exposure import public_url_gated
 
 _ALARMING_REFUSALS = 80
@@ -27,34 +27,58 @@ async def session(target: Target) -> str:
 async def setup_mode_off(target: Target) -> str:
     seen = "set-up mode was left on, which turns the login off"
     expect(
-        not target.status.setup_mode, "`ckbunker run`", seen, "Restart it with `ckbunker run`, not `ckbunker setup`."
+        not target.status.setup_mode,
+        "`ckbunker run`",
+        seen,
+        "Restart it with `ckbunker run`, not `ckbunker setup`.",
     )
     return "the bunker is not in set-up mode"
 
 
 async def device_attached(target: Target) -> str:
     advice = "Check the USB cable and the PIN prompt. After 100 refusals it shuts down and needs a power cycle."
-    expect(target.status.connected, "a Coldcard", "the Coldcard is detached, though the page looks fine", advice)
+    expect(
+        target.status.connected,
+        "a Coldcard",
+        "the Coldcard is detached, though the page looks fine",
+        advice,
+    )
     return f"Coldcard {target.status.serial_number}"
 
 
 async def hsm_active(target: Target) -> str:
-    waiting = "; a policy is on its screen, waiting for approval" if target.status.hsm.approval_wait else ""
-    expect(target.status.hsm.active, "HSM mode", f"HSM mode is off{waiting}", "Approve the policy on the device.")
+    waiting = (
+        "; a policy is on its screen, waiting for approval"
+        if target.status.hsm.approval_wait
+        else ""
+    )
+    expect(
+        target.status.hsm.active,
+        "HSM mode",
+        f"HSM mode is off{waiting}",
+        "Approve the policy on the device.",
+    )
     return "HSM mode is on"
 
 
 async def wallet_fingerprint(target: Target) -> str:
     wanted, seen = target.deployment.fingerprints, target.status.xfp
     advice = "This is another seed or passphrase. Find out why before you correct the config."
-    expect(seen in wanted, f"fingerprint {' or '.join(wanted)}", f"the wrong fingerprint, {seen}", advice)
+    expect(
+        seen in wanted,
+        f"fingerprint {' or '.join(wanted)}",
+        f"the wrong fingerprint, {seen}",
+        advice,
+    )
     return f"fingerprint {seen}"
 
 
 async def chain(target: Target) -> str:
     wanted, seen = target.deployment.chain, target.status.hsm.chain
     if wanted is None:
-        hold(f"the device is on {seen}, and the config gives no descriptor or wallet.chain to compare with")
+        hold(
+            f"the device is on {seen}, and the config gives no descriptor or wallet.chain to compare with"
+        )
     advice = "Change the device's blockchain setting, or state wallet.chain in the config."
     expect(seen == wanted, f"chain {wanted}", f"the wrong chain, {seen}", advice)
     return f"chain {seen}"
@@ -74,7 +98,11 @@ async def policy_matches(target: Target) -> str:
         expected = replace(expected, boot_to_hsm=running.boot_to_hsm)
         unseen = "; boot_to_hsm is on, which CKBunker's saved copy does not record"
     if lines := differences(expected, running):
-        fail("the policy in the config", "\n".join(["the running policy differs:", *lines]), REINSTALL)
+        fail(
+            "the policy in the config",
+            "\n".join(["the running policy differs:", *lines]),
+            REINSTALL,
+        )
     return f"the {len(running.rules)} rule(s) and all settings are as expected{unseen}"
 
 
@@ -94,7 +122,11 @@ def _hidden_policy_matches(target: Target) -> str:
     variants = [private, offline.load(private.saved())]
     if deployment.source == "shorthand" and deployment.message_path:
         variants.append(replace(private, msg_paths=(deployment.message_path,)))
-    variants += [replace(each, set_sl=None, allow_sl=reads) for each in variants for reads in (None, *range(1, 101))]
+    variants += [
+        replace(each, set_sl=None, allow_sl=reads)
+        for each in variants
+        for reads in (None, *range(1, 101))
+    ]
     # A cap of 0 is not in the hash, so there a match proves too little.
     hashed_whole = all(0 not in (rule.max_amount, rule.per_period) for rule in expected.rules)
     if hashed_whole and any(each.hash == target.status.hsm.policy_hash for each in variants):
@@ -134,7 +166,11 @@ async def locker_headroom(target: Target) -> str:
     left = allowed - (target.status.hsm.sl_reads or 0)
     seen = f"{left} of {allowed} locker reads left; each start of CKBunker uses one"
     if left <= 0:
-        warn(seen, "CKBunker will exit at its next start" + (" unless the device is rebooted first" if allowed else ""))
+        warn(
+            seen,
+            "CKBunker will exit at its next start"
+            + (" unless the device is rebooted first" if allowed else ""),
+        )
     return seen
 
 
@@ -147,7 +183,9 @@ async def budget_headroom(target: Target) -> str:
         for number, (rule, used) in enumerate(zip(running.rules, spent, strict=False), 1)
         if rule.per_period
     }
-    seen = "; ".join(f"rule #{n} has {left:,} of {whole:,} sats left" for n, (left, whole) in budgets.items())
+    seen = "; ".join(
+        f"rule #{n} has {left:,} of {whole:,} sats left" for n, (left, whole) in budgets.items()
+    )
     if any(10 * left < whole for left, whole in budgets.values()):
         warn(seen, f"budgets are refilled in {target.status.hsm.period_ends} s")
     return seen or "no rule has a budget"
@@ -158,10 +196,19 @@ async def no_credentials_waiting(target: Target) -> str:
     if status.busy_signing:
         skip("someone else is signing, so credentials may be on their way")
     seen = "a credential is left waiting on the device, and will authorise the next PSBT, whoever sends it"
-    expect(not status.hsm.pending_auth, "no credential", seen, "Call the client's discard_credentials(), or reboot it.")
+    expect(
+        not status.hsm.pending_auth,
+        "no credential",
+        seen,
+        "Call the client's discard_credentials(), or reboot it.",
+    )
     if waiting := guards.others_at_work(status):
-        hold(f"{waiting}; unless someone is about to sign, clear it with the client's discard_credentials()")
-    return "none on the bunker" + (" or the device" if status.hsm.pending_auth == 0 else "; the device does not say")
+        hold(
+            f"{waiting}; unless someone is about to sign, clear it with the client's discard_credentials()"
+        )
+    return "none on the bunker" + (
+        " or the device" if status.hsm.pending_auth == 0 else "; the device does not say"
+    )
 
 
 SESSION = Check("session", Stage.SESSION, session)
@@ -183,6 +230,8 @@ def passive_checks(deployment: Deployment) -> list[Check]:
         ATTACHED,
         *RIGHT_DEVICE,
         POLICY,
-        *checks((ACTIVE,), refusal_headroom, locker_headroom, budget_headroom, no_credentials_waiting),
+        *checks(
+            (ACTIVE,), refusal_headroom, locker_headroom, budget_headroom, no_credentials_waiting
+        ),
         *(checks((), public_url_gated) if deployment.public_url else ()),
     ]

@@ -5,6 +5,16 @@ import click
 from . import live, offline
 
 
-@click.group(commands=[live.demo, live.run, live.init, live.record, offline.compare, offline.probes, offline.policy])
+@click.group(
+    commands=[
+        live.demo,
+        live.run,
+        live.init,
+        live.record,
+        offline.compare,
+        offline.probes,
+        offline.policy,
+    ]
+)
 def main() -> None:
     """Check that a CKBunker deployment holds its policy, without harming the device."""

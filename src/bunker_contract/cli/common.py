@@ -6,10 +6,16 @@ from pathlib import Path
 import click
 
 config_option = click.option(
-    "--config", type=click.Path(path_type=Path), default="config.yaml", show_default=True, help="The deployment."
+    "--config",
+    type=click.Path(path_type=Path),
+    default="config.yaml",
+    show_default=True,
+    help="The deployment.",
 )
 url_option = click.option("--url", help="Overrides the url in the config.")
-bunker_option = click.option("--bunker", metavar="NAME", help="Only this one of the config's named bunkers.")
+bunker_option = click.option(
+    "--bunker", metavar="NAME", help="Only this one of the config's named bunkers."
+)
 
 
 class CannotVerify(click.ClickException):
@@ -29,5 +35,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 def require_writable(path: Path) -> None:
     """Before a run costs the device anything."""
-    if path.is_dir() or not os.access(path.parent, os.W_OK) or (path.exists() and not path.is_file()):
-        raise CannotVerify(f"cannot write {path}: it must be a file in a folder that exists and may be written")
+    if (
+        path.is_dir()
+        or not os.access(path.parent, os.W_OK)
+        or (path.exists() and not path.is_file())
+    ):
+        raise CannotVerify(
+            f"cannot write {path}: it must be a file in a folder that exists and may be written"
+        )

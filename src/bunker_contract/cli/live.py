@@ -8,13 +8,20 @@ from typing import TYPE_CHECKING
 import click
 
 from ..text import printable
-from .common import CannotVerify, bunker_option, config_option, require_writable, url_option, write_atomically
+from .common import (
+    CannotVerify,
+    bunker_option,
+    config_option,
+    require_writable,
+    url_option,
+    write_atomically,
+)
 
 if TYPE_CHECKING:
-    from ..checks.check import Check
-    from ..deployment import Deployment
-    from ..runner import Report
-    from ..target import Target
+    from ..config.deployment import Deployment
+    from ..engine.check import Check
+    from ..engine.runner import Report
+    from ..engine.target import Target
 
 
 @click.command()
@@ -23,8 +30,8 @@ def demo() -> None:
     import asyncio
 
     from ..checks.plan import plan
-    from ..demo import demo_deployment, fake_target
-    from ..runner import exit_code
+    from ..engine.runner import exit_code
+    from ..testing.demo import demo_deployment, fake_target
 
     async def run_demo() -> "list[Report]":
         async with fake_target(deployment := demo_deployment()) as target:
@@ -37,11 +44,27 @@ def demo() -> None:
 @config_option
 @url_option
 @bunker_option
-@click.option("--passive", is_flag=True, help="Only the checks that cost the device nothing. Use this for cron.")
-@click.option("--only", multiple=True, metavar="ID", help="Only this check, and those it needs. May be repeated.")
+@click.option(
+    "--passive",
+    is_flag=True,
+    help="Only the checks that cost the device nothing. Use this for cron.",
+)
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="ID",
+    help="Only this check, and those it needs. May be repeated.",
+)
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and connect to nothing.")
-@click.option("--format", "form", type=click.Choice(["text", "json", "junit", "prometheus", "nagios"]), default="text")
-@click.option("--output", type=click.Path(path_type=Path), help="Write the report to this file, atomically.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "junit", "prometheus", "nagios"]),
+    default="text",
+)
+@click.option(
+    "--output", type=click.Path(path_type=Path), help="Write the report to this file, atomically."
+)
 def run(
     config: Path,
     url: str | None,
@@ -56,31 +79,46 @@ def run(
     import asyncio
     import traceback
 
-    from .. import reports as formats
-    from ..checks.check import Outcome, State
-    from ..config_file import ConfigError
-    from ..deployment import load_deployments
-    from ..runner import Line, Report, exit_code
-    from ..target import Target
+    from ..config.config_file import ConfigError
+    from ..config.deployment import load_deployments
+    from ..engine.check import Outcome, State
+    from ..engine.runner import Line, Report, exit_code
+    from ..engine.target import Target
+    from ..reports import formats
 
     show = form == "text" or output is not None
     try:
         if output:
             require_writable(output)
-        plans = [(each, _select(each, passive, only)) for each in load_deployments(config, url, bunker)]
+        plans = [
+            (each, _select(each, passive, only)) for each in load_deployments(config, url, bunker)
+        ]
         if dry_run:
             for deployment, checks in plans:
-                click.echo(formats.text_heading(deployment.name or "Plan") + "\n" + formats.text_plan(checks))
+                click.echo(
+                    formats.text_heading(deployment.name or "Plan")
+                    + "\n"
+                    + formats.text_plan(checks)
+                )
             return
-        work = [(Target(each, each.client(), passive=passive, announce=_progress), checks) for each, checks in plans]
+        work = [
+            (Target(each, each.client(), passive=passive, announce=_progress), checks)
+            for each, checks in plans
+        ]
         reports = asyncio.run(_run_all(work, show=show))
     except (ConfigError, CannotVerify) as error:
         # A monitor must hear of this too, or it would go on showing the last good run.
         reports = [Report(str(config), [Line("config", Outcome(State.HELD, str(error)))])]
         click.echo(f"Error: {printable(str(error))}", err=True)
         output = None if isinstance(error, CannotVerify) or dry_run else output
-    except Exception as error:  # a defect of ours is no verdict on the deployment, so it must not exit 1
-        reports = [Report(str(config), [Line("hsm_validate", Outcome(State.HELD, f"it crashed: {error!r}"))])]
+    except (
+        Exception
+    ) as error:  # a defect of ours is no verdict on the deployment, so it must not exit 1
+        reports = [
+            Report(
+                str(config), [Line("hsm_validate", Outcome(State.HELD, f"it crashed: {error!r}"))]
+            )
+        ]
         traceback.print_exc()
     if output:
         write_atomically(output, click.unstyle(formats.FORMATS[form](reports)) + "\n")
@@ -94,14 +132,20 @@ def run(
 @click.option("--output", type=click.Path(path_type=Path), default="config.yaml", show_default=True)
 @click.option("--proxy", help="Such as socks5h://127.0.0.1:9050.")
 @click.option("--ca-file", type=click.Path(path_type=Path))
-@click.option("--cookie-env", metavar="NAME", help="The environment variable with a logged-in browser's cookie.")
-def init(url: str, output: Path, proxy: str | None, ca_file: Path | None, cookie_env: str | None) -> None:
+@click.option(
+    "--cookie-env",
+    metavar="NAME",
+    help="The environment variable with a logged-in browser's cookie.",
+)
+def init(
+    url: str, output: Path, proxy: str | None, ca_file: Path | None, cookie_env: str | None
+) -> None:
     """Write a commented config, and a policy file beside it, from what the bunker shows."""
     from ckbunker_client import BunkerError, SyncBunkerClient
 
-    from ..config_file import ConfigError
-    from ..deployment import Secret
-    from ..scaffold import scaffold
+    from ..config.config_file import ConfigError
+    from ..config.deployment import Secret
+    from ..config.scaffold import scaffold
 
     require_writable(output)
     policy_file = output.with_name(f"{output.stem}-policy.json")
@@ -110,14 +154,18 @@ def init(url: str, output: Path, proxy: str | None, ca_file: Path | None, cookie
             raise CannotVerify(f"{path} exists; move it away or choose another --output")
     try:
         cookie = Secret("--cookie-env", cookie_env).read() if cookie_env else None
-        with SyncBunkerClient(url, proxy=proxy, ca_file=ca_file, cookie=cookie, timeout=30) as client:
+        with SyncBunkerClient(
+            url, proxy=proxy, ca_file=ca_file, cookie=cookie, timeout=30
+        ) as client:
             status = client.status()
     except (ValueError, ConfigError) as error:
         raise CannotVerify(str(error)) from None
     except BunkerError as error:
         raise click.ClickException(printable(str(error))) from None
     if not status.hsm.active:
-        raise click.ClickException("the Coldcard is " + ("not in HSM mode" if status.connected else "detached"))
+        raise click.ClickException(
+            "the Coldcard is " + ("not in HSM mode" if status.connected else "detached")
+        )
     connection = {
         "url": url,
         "proxy": proxy,
@@ -128,7 +176,11 @@ def init(url: str, output: Path, proxy: str | None, ca_file: Path | None, cookie
     if policy:
         write_atomically(policy_file, json.dumps(policy, indent=2) + "\n")
     write_atomically(output, text)
-    rest = f"and {policy_file}. Review both" if policy else f"but the policy is hidden. Save it as {policy_file}"
+    rest = (
+        f"and {policy_file}. Review both"
+        if policy
+        else f"but the policy is hidden. Save it as {policy_file}"
+    )
     click.echo(f"Wrote {output} {rest}, then: hsm-validate run --passive --config {output}")
 
 
@@ -136,7 +188,9 @@ def init(url: str, output: Path, proxy: str | None, ca_file: Path | None, cookie
 @config_option
 @url_option
 @bunker_option
-@click.option("--output", type=click.Path(path_type=Path), default="recording.json", show_default=True)
+@click.option(
+    "--output", type=click.Path(path_type=Path), default="recording.json", show_default=True
+)
 def record(config: Path, url: str | None, bunker: str | None, output: Path) -> None:
     """Run the checks, save the conversation without its secrets, and compare the fake with it.
 
@@ -145,10 +199,10 @@ def record(config: Path, url: str | None, bunker: str | None, output: Path) -> N
     import asyncio
     from dataclasses import replace
 
-    from ..config_file import ConfigError
-    from ..deployment import load_deployments
+    from ..config.config_file import ConfigError
+    from ..config.deployment import load_deployments
+    from ..engine.target import Target
     from ..recordings.record import RecordingClient, recording_of
-    from ..target import Target
     from .offline import compare
 
     require_writable(output)
@@ -156,7 +210,9 @@ def record(config: Path, url: str | None, bunker: str | None, output: Path) -> N
         deployment, *others = load_deployments(config, url, bunker)
         if others:
             raise ConfigError(f"{config} has several bunkers: choose one with --bunker")
-        deployment = replace(deployment, fixtures={})  # a signature on real coins must not end up in a file
+        deployment = replace(
+            deployment, fixtures={}
+        )  # a signature on real coins must not end up in a file
         target = Target(deployment, deployment.client(RecordingClient), announce=_progress)
         asyncio.run(_run_all([(target, _select(deployment, False, ()))], show=True))
         recording = recording_of(target)
@@ -171,7 +227,9 @@ def _select(deployment: "Deployment", passive: bool, only: tuple[str, ...]) -> "
 
     checks = plan(deployment, passive=passive)
     if unknown := set(only) - {check.id for check in checks}:
-        raise CannotVerify(f"--only: the plan has no check {min(unknown)}; --dry-run lists the checks")
+        raise CannotVerify(
+            f"--only: the plan has no check {min(unknown)}; --dry-run lists the checks"
+        )
     return [check for check in checks if check.id in only or not only]
 
 
@@ -183,18 +241,22 @@ async def _run_all(work: "list[tuple[Target, list[Check]]]", *, show: bool) -> "
     """Side by side. The first is shown as it goes and the others afterwards, so that the output keeps its order."""
     import asyncio
 
-    from ..reports import text_heading, text_line, text_report, text_summary
-    from ..runner import Runner
+    from ..engine.runner import Runner
+    from ..reports.formats import text_heading, text_line, text_report, text_summary
 
     async def run_one(target: "Target", checks: "list[Check]", live: bool) -> "Report":
         try:
-            return await Runner(target).report(checks, lambda line: click.echo(text_line(line)) if live else None)
+            return await Runner(target).report(
+                checks, lambda line: click.echo(text_line(line)) if live else None
+            )
         finally:
             await target.client.close()
 
     if show:
         click.echo(text_heading(work[0][0].name))
-    reports = await asyncio.gather(*(run_one(*each, live=show and each is work[0]) for each in work))
+    reports = await asyncio.gather(
+        *(run_one(*each, live=show and each is work[0]) for each in work)
+    )
     if show:
         for report in reports[1:]:
             click.echo("\n" + text_report(report))

@@ -11,8 +11,8 @@ from ..text import printable
 from .common import CannotVerify, bunker_option, config_option, write_atomically
 
 if TYPE_CHECKING:
-    from fake_bunker.device.chain import Chain
-    from fake_bunker.device.policy import Policy
+    from coldcard_model.bitcoin.chain import Chain
+    from coldcard_model.policy.policy import Policy
 
 file_argument = click.argument("file", type=click.Path(path_type=Path))
 chain_option = click.option(
@@ -32,9 +32,9 @@ def policy() -> None:
 @chain_option
 def explain(file: Path, chain: "Chain | None") -> None:
     """Show the summary and the hash that the device would show."""
-    from fake_bunker.device.summary import summarise
+    from coldcard_model.policy.summary import summarise
 
-    from ..policy.offline import likely_chain, load
+    from ..analysis.offline import likely_chain, load
 
     _, loaded = _load(file)
     chain, rebooted = chain or likely_chain(loaded), load(loaded.saved())
@@ -48,10 +48,14 @@ def explain(file: Path, chain: "Chain | None") -> None:
 @policy.command()
 @file_argument
 @click.argument("psbt", type=click.Path(path_type=Path))
-@click.option("--user", "users", multiple=True, metavar="NAME", help="A user who approves. May be repeated.")
+@click.option(
+    "--user", "users", multiple=True, metavar="NAME", help="A user who approves. May be repeated."
+)
 @click.option("--confirmed", is_flag=True, help="The person at the keypad types the right code.")
 @click.option("--wallet", metavar="NAME", help="The device's name for the PSBT's multisig wallet.")
-@click.option("--fingerprint", metavar="HEX", help="The device's; by default the first in the PSBT.")
+@click.option(
+    "--fingerprint", metavar="HEX", help="The device's; by default the first in the PSBT."
+)
 @chain_option
 def would_sign(
     file: Path,
@@ -64,12 +68,12 @@ def would_sign(
 ) -> None:
     """Say which rule signs a PSBT with its budget unspent, or why each says no. Exit 0: signed. 1: not."""
     from ckbunker_client import BunkerError, load_psbt
-    from fake_bunker.device.errors import DeviceError, NotModelled
-    from fake_bunker.device.errors import explain as in_words
-    from fake_bunker.device.rules import judge
-    from fake_bunker.policies import names_in
+    from coldcard_model.errors import DeviceError, NotModelled
+    from coldcard_model.errors import explain as in_words
+    from coldcard_model.policy.rules import judge
+    from fake_bunker.builders.policies import names_in
 
-    from ..policy import offline
+    from ..analysis import offline
 
     document, loaded = _load(file)
     named, wallets = names_in(document)
@@ -80,20 +84,34 @@ def would_sign(
         address = offline.first_address(raw, ours)
         if not wallet and len(wallets) > 1 and offline.assumed_wallets(address, ""):
             raise CannotVerify(f"say with --wallet whether the PSBT is of {' or '.join(wallets)}")
-        chain = chain or offline.chain_of_path(address.first_origin.path) or offline.likely_chain(loaded)
-        found = offline.review_as(address, raw, chain, wallet or next(iter(wallets), "(unnamed)"), ours)
+        chain = (
+            chain
+            or offline.chain_of_path(address.first_origin.path)
+            or offline.likely_chain(loaded)
+        )
+        found = offline.review_as(
+            address, raw, chain, wallet or next(iter(wallets), "(unnamed)"), ours
+        )
     except (BunkerError, NotModelled, ValueError) as error:
         raise CannotVerify(f"{psbt}: {error}") from None
     except DeviceError as error:
         _say(f"Not signed: the device cannot process it: {in_words(error)}")
         sys.exit(1)
     verdict = judge(loaded, found, users, confirmed=confirmed)
-    whose = f"multisig wallet {found.wallet.name}" if found.wallet else f"wallet {found.fingerprint.hex().upper()}"
-    lines = [f"It sends {found.sats_sent:,} sats on {chain}, assuming that the device holds {whose}."]
+    whose = (
+        f"multisig wallet {found.wallet.name}"
+        if found.wallet
+        else f"wallet {found.fingerprint.hex().upper()}"
+    )
+    lines = [
+        f"It sends {found.sats_sent:,} sats on {chain}, assuming that the device holds {whose}."
+    ]
     lines += [f"warning: {label}: {text}" for label, text in found.warnings]
     lines += [f"rule #{number}: {reason}" for number, reason in enumerate(verdict.reasons, 1)]
     lines.append(
-        f"Signed by rule #{verdict.rule}." if verdict.rule else f"Refused: {verdict.veto or 'no rule signs it'}."
+        f"Signed by rule #{verdict.rule}."
+        if verdict.rule
+        else f"Refused: {verdict.veto or 'no rule signs it'}."
     )
     _say("\n".join(lines))
     sys.exit(verdict.rule is None)
@@ -104,33 +122,48 @@ def would_sign(
 @chain_option
 def lint(file: Path, chain: "Chain | None") -> None:
     """Find traps that the firmware loads without a word. Exit 1 if there are any."""
-    from ..policy import lint as linter
-    from ..policy.offline import likely_chain
+    from ..analysis import lint as linter
+    from ..analysis.offline import likely_chain
 
     document, loaded = _load(file)
     chain = chain or likely_chain(loaded)
     findings = list(linter.lint(document, loaded, chain))
-    _say("\n".join([*(f"{code}: {text}" for code, text in findings), f"{len(findings)} finding(s), for {chain}."]))
+    _say(
+        "\n".join(
+            [
+                *(f"{code}: {text}" for code, text in findings),
+                f"{len(findings)} finding(s), for {chain}.",
+            ]
+        )
+    )
     sys.exit(bool(findings))
 
 
 @click.command()
 @config_option
 @bunker_option
-@click.option("--output", type=click.Path(path_type=Path), default="probes", show_default=True, help="A folder.")
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    default="probes",
+    show_default=True,
+    help="A folder.",
+)
 def probes(config: Path, bunker: str | None, output: Path) -> None:
     """Write the PSBTs that the active checks would send, one file for each check."""
     from dataclasses import replace
 
     from ..checks.plan import plan
-    from ..config_file import ConfigError
-    from ..deployment import load_deployments
+    from ..config.config_file import ConfigError
+    from ..config.deployment import load_deployments
 
     try:
         deployment, *others = load_deployments(config, only=bunker)
         if others or not deployment.wallet:
             raise ConfigError(
-                "choose one bunker with --bunker" if others else "probes need wallet.descriptor or fixtures"
+                "choose one bunker with --bunker"
+                if others
+                else "probes need wallet.descriptor or fixtures"
             )
         checks = plan(replace(deployment, fixtures={}))
         output.mkdir(parents=True, exist_ok=True)
@@ -138,7 +171,9 @@ def probes(config: Path, bunker: str | None, output: Path) -> None:
         raise CannotVerify(str(error)) from None
     for check in checks:
         if check.probe and (deployment.policy.priv_over_ux or not check.only_if_hidden):
-            write_atomically(path := output / f"{check.id}.psbt", check.probe.build(deployment.wallet))
+            write_atomically(
+                path := output / f"{check.id}.psbt", check.probe.build(deployment.wallet)
+            )
             _say(f"{path}: {check.probe}")
 
 
@@ -148,7 +183,7 @@ def compare(recordings: tuple[Path, ...]) -> None:
     """Say where the fake would have answered otherwise than in a recording. Exit 1 if anywhere."""
     import asyncio
 
-    from fake_bunker.device.errors import DeviceError
+    from coldcard_model.errors import DeviceError
 
     from ..recordings import compare as comparison
 
@@ -157,18 +192,30 @@ def compare(recordings: tuple[Path, ...]) -> None:
         try:
             recording = json.loads(path.read_bytes())
             found = asyncio.run(comparison.compare(recording))
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, DeviceError, ExceptionGroup) as error:
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            DeviceError,
+            ExceptionGroup,
+        ) as error:
             raise CannotVerify(f"{path} cannot be played as a recording: {error!r}") from None
-        _say("\n".join([*found, f"{path}: {len(found)} difference(s) in {len(recording['steps'])} steps"]))
+        _say(
+            "\n".join(
+                [*found, f"{path}: {len(found)} difference(s) in {len(recording['steps'])} steps"]
+            )
+        )
         differing |= bool(found)
     sys.exit(differing)
 
 
 def _load(file: Path) -> "tuple[dict[str, Any], Policy]":
-    from fake_bunker.device.errors import PolicyError
-    from fake_bunker.policies import read_policy_file
+    from coldcard_model.errors import PolicyError
+    from fake_bunker.builders.policies import read_policy_file
 
-    from ..policy.offline import load
+    from ..analysis.offline import load
 
     try:
         document = read_policy_file(file)

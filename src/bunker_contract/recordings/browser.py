@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import aiohttp
 
-from ckbunker_client.frames import PING, Page, parse_page
-from ckbunker_client.route import Route, RouteConnector
+from ckbunker_client.transport.route import Route, RouteConnector
+from ckbunker_client.wire.frames import PING, Page, parse_page
 
-from ..harness import MEMORY_URL
+from ..testing.harness import MEMORY_URL
 from .format import Json, reply
 
 _TURNS_TO_SETTLE = 60
@@ -44,7 +44,9 @@ class Browser:
             return parse_page(await response.text())
 
     async def socket(self) -> aiohttp.ClientWebSocketResponse:
-        self._socket = self._socket or await self.http.ws_connect(f"/websocket/{(await self.page()).token}")
+        self._socket = self._socket or await self.http.ws_connect(
+            f"/websocket/{(await self.page()).token}"
+        )
         return self._socket
 
     async def send(self, frame: str | bytes) -> None:

@@ -5,7 +5,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 
-from fake_bunker.device import psbt as container
+from coldcard_model.bitcoin import psbt as container
 
 from .format import FORMAT, VARIES, Json
 from .replay import replay
@@ -18,7 +18,9 @@ _LOCAL = {"sl_loaded", "tor_enabled", "tord_good", "onion_addr", "force_local_mo
 async def compare(recording: Json) -> list[str]:
     """One line for each difference. Raises ValueError for a format that this release does not know."""
     if recording.get("format", FORMAT) != FORMAT:
-        raise ValueError(f"it is in format {recording['format']}, and this release reads format {FORMAT}")
+        raise ValueError(
+            f"it is in format {recording['format']}, and this release reads format {FORMAT}"
+        )
     return list(differences(recording, await replay(recording)))
 
 
@@ -31,7 +33,9 @@ def differences(real: Json, fake: Json) -> Iterator[str]:
     def status_differences(place: str) -> Iterator[str]:
         """A difference that lasts is reported where it begins."""
         one, other = statuses
-        differing = {key for key in one.keys() | other.keys() if one.get(key, ...) != other.get(key, ...)} - ignored
+        differing = {
+            key for key in one.keys() | other.keys() if one.get(key, ...) != other.get(key, ...)
+        } - ignored
         for key in sorted(differing - reported):
             yield _line(f"{place} status {key}", one.get(key, "absent"), other.get(key, "absent"))
         reported.intersection_update(differing)
@@ -40,13 +44,23 @@ def differences(real: Json, fake: Json) -> Iterator[str]:
     yield from status_differences("initial")
     for number, steps in enumerate(zip(real["steps"], fake["steps"], strict=True)):
         sent = steps[0].get("send")
-        action = sent.get("action", "") if isinstance(sent, dict) else steps[0].get("http") or steps[0].get("event", "")
+        action = (
+            sent.get("action", "")
+            if isinstance(sent, dict)
+            else steps[0].get("http") or steps[0].get("event", "")
+        )
         place = f"step {number} ({action})"
         for key in ("socket", "response"):
             if steps[0].get(key) != steps[1].get(key):
                 yield _line(f"{place} {key}", steps[0].get(key), steps[1].get(key))
-        loose = any(_PYTHONS_OWN_WORDS.search(frame.get("html", "")) for frame in steps[0].get("replies", ()))
-        replies = [[_essence(frame, loose, seedless) for frame in step.get("replies", ())] for step in steps]
+        loose = any(
+            _PYTHONS_OWN_WORDS.search(frame.get("html", ""))
+            for frame in steps[0].get("replies", ())
+        )
+        replies = [
+            [_essence(frame, loose, seedless) for frame in step.get("replies", ())]
+            for step in steps
+        ]
         if replies[0] != replies[1]:
             yield _line(f"{place} replies", *replies)
         for status, step in zip(statuses, steps, strict=True):
@@ -60,7 +74,9 @@ def differences(real: Json, fake: Json) -> Iterator[str]:
 
 def _essence(frame: Json, loose: bool, seedless: bool) -> object:
     if "html" in frame:
-        return frame | {"html": VARIES if loose else re.sub(r"\w+\.py:\d+", "FILE:LINE", frame["html"])}
+        return frame | {
+            "html": VARIES if loose else re.sub(r"\w+\.py:\d+", "FILE:LINE", frame["html"])
+        }
     if seedless and "\n" in frame.get("vue_app_cb", {}).get("msg_signing_result", ""):
         return "a signed message"
     file = frame.get("local_download", {})
@@ -68,7 +84,9 @@ def _essence(frame: Json, loose: bool, seedless: bool) -> object:
         psbt = container.parse(b64decode(file["data"]))
         inputs = [_in_hex(each, hide_signatures=seedless) for each in psbt.inputs]
         return file | {"data": [_in_hex(psbt.globals), *inputs, *map(_in_hex, psbt.outputs)]}
-    return file | {"data": json.loads(file["data"])} if ".json" in file.get("filename", "") else frame
+    return (
+        file | {"data": json.loads(file["data"])} if ".json" in file.get("filename", "") else frame
+    )
 
 
 def _in_hex(fields: dict[bytes, bytes], *, hide_signatures: bool = False) -> dict[str, str]:
@@ -80,6 +98,8 @@ def _in_hex(fields: dict[bytes, bytes], *, hide_signatures: bool = False) -> dic
 
 def _line(place: str, real: object, fake: object) -> str:
     texts = [json.dumps(each, sort_keys=True) for each in (real, fake)]
-    fork = next((index for index, pair in enumerate(zip(*texts, strict=False)) if pair[0] != pair[1]), 0)
+    fork = next(
+        (index for index, pair in enumerate(zip(*texts, strict=False)) if pair[0] != pair[1]), 0
+    )
     start = max(fork - 100, 0)
     return f"{place}\n    recorded: {texts[0][start : start + 300]}\n    the fake: {texts[1][start : start + 300]}"

@@ -12,12 +12,19 @@ _VOLATILE = ("hsm.uptime", "hsm.period_ends", "hsm.next_local_code", "local_code
 
 def flat_status(status: Json) -> Json:
     flat = {key: value for key, value in status.items() if key != "hsm"}
-    flat |= {f"hsm.{key}": sorted(value) if key == "users" else value for key, value in status["hsm"].items()}
+    flat |= {
+        f"hsm.{key}": sorted(value) if key == "users" else value
+        for key, value in status["hsm"].items()
+    }
     return flat | {key: VARIES for key in _VOLATILE if flat.get(key) is not None}
 
 
 def status_delta(before: Json, after: Json) -> Json:
-    delta: Json = {"status_changes": {key: now for key, now in after.items() if (key, now) not in before.items()}}
+    delta: Json = {
+        "status_changes": {
+            key: now for key, now in after.items() if (key, now) not in before.items()
+        }
+    }
     removed = sorted(before.keys() - after.keys())
     return delta | ({"status_removed": removed} if removed else {})
 

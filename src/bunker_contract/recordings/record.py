@@ -4,14 +4,14 @@ import json
 from typing import Any
 
 from ckbunker_client import BunkerClient, Password, Status, Totp
-from ckbunker_client.exchange import Exchange
-from ckbunker_client.frames import Page, request
-from ckbunker_client.session import Session
+from ckbunker_client.transport.session import Session
+from ckbunker_client.wire.exchange import Exchange
+from ckbunker_client.wire.frames import Page, request
 from fake_bunker import ALICE_SECRET, MNEMONIC, FakeBunker
-from fake_bunker.policies import names_in
+from fake_bunker.builders.policies import names_in
 
-from ..policy.summary_reader import UNKNOWN_BOOT_CODE, read_summary
-from ..target import Target
+from ..analysis.summary_reader import UNKNOWN_BOOT_CODE, read_summary
+from ..engine.target import Target
 from .format import FORMAT, Json, flat_status, reply, status_delta
 
 _PASSWORD = "a public stand-in"
@@ -46,7 +46,11 @@ class _RecordingSession(Session):
                 await socket.run([frame], exchange)
             finally:
                 socket.tap = None
-            step = {"send": json.loads(frame), "replies": list(filter(None, map(reply, heard))), "socket": "open"}
+            step = {
+                "send": json.loads(frame),
+                "replies": list(filter(None, map(reply, heard))),
+                "socket": "open",
+            }
             self._note(step, await self.page(""))
         return exchange
 
@@ -62,10 +66,16 @@ class RecordingClient(BunkerClient):
 def recording_of(target: Target) -> Json:
     """Raises ValueError if there is nothing that the fake could be compared with."""
     session, deployment = target.client.session, target.deployment
-    if not isinstance(session, _RecordingSession) or not session.steps or not session.statuses[0].get("hsm.active"):
+    if (
+        not isinstance(session, _RecordingSession)
+        or not session.steps
+        or not session.statuses[0].get("hsm.active")
+    ):
         raise ValueError("nothing was recorded: the bunker must be reachable and in HSM mode")
     public = FakeBunker().device
-    statuses = [_scrubbed(status, session.statuses[0], public.serial) for status in session.statuses]
+    statuses = [
+        _scrubbed(status, session.statuses[0], public.serial) for status in session.statuses
+    ]
     first = statuses[0]
 
     policy = read_summary(first.get("hsm.summary") or "")
@@ -87,12 +97,17 @@ def recording_of(target: Target) -> Json:
                 slots[slot] = name
             case {"action": "auth_offer_guess", "args": [slot, claimed, guess]} if guess:
                 stand_in = _stand_in(target.credentials.get(slots[slot]), claimed, guess)
-                step = step | {"send": {"action": "auth_offer_guess", "args": [slot, claimed, stand_in]}}
+                step = step | {
+                    "send": {"action": "auth_offer_guess", "args": [slot, claimed, stand_in]}
+                }
         steps.append(step | status_delta(before, after))
     return {
         "format": FORMAT,
         "about": "A run of hsm-validate. Users' secrets, the serial number and the locker are public stand-ins.",
-        "live": {"masked": masked, "wallet_name": deployment.wallet.name if deployment.wallet else ""},
+        "live": {
+            "masked": masked,
+            "wallet_name": deployment.wallet.name if deployment.wallet else "",
+        },
         "device": {
             "mnemonic": MNEMONIC if first["xfp"] == public.fingerprint else None,
             "chain": first["hsm.chain"],
@@ -111,7 +126,11 @@ def _stand_in(credential: Totp | Password | None, step: int, guess: str) -> str:
     """Right under the public secret if it was right under the real one. A wrong guess is our own and no secret."""
     if credential is None or credential.guess(step) != guess:
         return guess
-    return _PASSWORD if isinstance(credential, Password) else Totp(credential.user, ALICE_SECRET).guess(step)
+    return (
+        _PASSWORD
+        if isinstance(credential, Password)
+        else Totp(credential.user, ALICE_SECRET).guess(step)
+    )
 
 
 def _scrubbed(status: Json, first: Json, serial: str) -> Json:

@@ -5,15 +5,15 @@ from base64 import b64decode
 from collections import defaultdict
 from contextlib import AsyncExitStack
 
+from coldcard_model.bitcoin.keys import Keyring
+from coldcard_model.bitcoin.paths import Path
 from fake_bunker import FakeBunker
-from fake_bunker.control import EVENTS
-from fake_bunker.device.keys import Keyring
-from fake_bunker.device.paths import Path
+from fake_bunker.control.api import EVENTS
 from fake_bunker.server.desk import Slot
 from fake_bunker.settings import MNEMONIC
 
-from ..harness import memory_route
-from ..policy import offline
+from ..analysis import offline
+from ..testing.harness import memory_route
 from .browser import Browser, settle
 from .format import Json, flat_status, status_delta
 
@@ -42,7 +42,11 @@ async def replay(recording: Json) -> Json:
         onlooker, tabs = new_tab(), defaultdict[object, Browser](new_tab)
 
         async def status() -> Json:
-            return {} if recording["bunker"].get("mode") == "login" else flat_status((await onlooker.page()).raw_status)
+            return (
+                {}
+                if recording["bunker"].get("mode") == "login"
+                else flat_status((await onlooker.page()).raw_status)
+            )
 
         played: Json = recording | {"initial_status": (before := await status()), "steps": []}
         for given in recording["steps"]:
@@ -88,7 +92,9 @@ def _fake_for(recording: Json) -> FakeBunker:
     if device["mnemonic"] is None:
         bunker.device.keys = _StandInKeys(status["xfp"])
     uploads = [
-        step["send"]["args"][2] for step in recording["steps"] if step.get("send", {}).get("action") == "upload_psbt"
+        step["send"]["args"][2]
+        for step in recording["steps"]
+        if step.get("send", {}).get("action") == "upload_psbt"
     ]
     if uploads:
         address = offline.first_address(b64decode(uploads[0]))
@@ -104,5 +110,7 @@ def _fake_for(recording: Json) -> FakeBunker:
     link.connect()
     hsm.locker_reads = status.get("hsm.sl_reads", 0)
     link.poll()
-    bunker.server().desk.slots = [Slot(slot["name"], slot["has_name"]) for slot in status["pending_auth"]]
+    bunker.server().desk.slots = [
+        Slot(slot["name"], slot["has_name"]) for slot in status["pending_auth"]
+    ]
     return bunker

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
-from ..device.users import local_code
+from coldcard_model.device.users import local_code
+
 from .errors import require
 
 _BLANK_SLOTS = 5
@@ -62,14 +63,21 @@ class Desk:
             "onion_addr": None,
             "tor_enabled": self.tor_enabled,
             "pending_auth": [
-                {"name": slot.name, "has_name": slot.has_name, "has_guess": "x" * len(slot.guess), "totp": slot.step}
+                {
+                    "name": slot.name,
+                    "has_name": slot.has_name,
+                    "has_guess": "x" * len(slot.guess),
+                    "totp": slot.step,
+                }
                 for slot in self.slots
             ],
             "xfp": self.xfp,
         }
 
     def reset_slots(self) -> None:
-        self.slots = [Slot(name, bool(name)) for name in self.hsm.get("users") or [""] * _BLANK_SLOTS]
+        self.slots = [
+            Slot(name, bool(name)) for name in self.hsm.get("users") or [""] * _BLANK_SLOTS
+        ]
 
     def clear_psbt(self) -> None:
         self.psbt = self.psbt_hash = self.psbt_preview = self.local_code = None
@@ -87,4 +95,6 @@ class Desk:
 
     def update_local_code(self) -> None:
         seed = self.hsm.get("next_local_code")
-        self.local_code = local_code(bytes.fromhex(self.psbt_hash), seed) if seed and self.psbt_hash else None
+        self.local_code = (
+            local_code(bytes.fromhex(self.psbt_hash), seed) if seed and self.psbt_hash else None
+        )

@@ -53,7 +53,13 @@ POINTS: dict[Fault, tuple[Point, ...]] = {  # the first is the default
     Fault.DROP_AFTER_SIGN: (Point.AFTER_SIGN, Point.BEFORE_SIGN, Point.DOWNLOAD),
     Fault.STALL: _anywhere(Point.BEFORE_SIGN),
     Fault.LOST_DOWNLOAD: (Point.DOWNLOAD,),
-    Fault.GARBLED_FRAME: (Point.DOWNLOAD, Point.UPLOAD, Point.PREVIEW, Point.SUBMIT, Point.AFTER_SIGN),
+    Fault.GARBLED_FRAME: (
+        Point.DOWNLOAD,
+        Point.UPLOAD,
+        Point.PREVIEW,
+        Point.SUBMIT,
+        Point.AFTER_SIGN,
+    ),
     Fault.BAD_SIGNATURE: (Point.BEFORE_SIGN,),
     Fault.FOREIGN_UPLOAD: _anywhere(Point.SUBMIT),
     Fault.FOREIGN_CREDENTIAL: _anywhere(Point.UPLOAD),
@@ -88,7 +94,13 @@ class ArmedFault:
         self._changes.notify()
 
     def public(self) -> dict[str, Any]:
-        return {"name": self.name, "at": self.at, "times": self.times, "fired": self.fired, "live": self.live}
+        return {
+            "name": self.name,
+            "at": self.at,
+            "times": self.times,
+            "fired": self.fired,
+            "live": self.live,
+        }
 
 
 class Faults:
@@ -96,7 +108,9 @@ class Faults:
         self.armed: list[ArmedFault] = []
         self._changes, self._cause = changes, cause
 
-    def arm(self, name: str, at: str | None, times: int | None, seconds: float | None) -> ArmedFault:
+    def arm(
+        self, name: str, at: str | None, times: int | None, seconds: float | None
+    ) -> ArmedFault:
         if name not in POINTS:
             raise ValueError(f"unknown fault {name!r}; the faults are {', '.join(Fault)}")
         fault = Fault(name)
@@ -104,7 +118,9 @@ class Faults:
             raise ValueError(f"{fault} cannot strike at {at!r}, only at {', '.join(POINTS[fault])}")
         if times is not None and times < 1:
             raise ValueError("times must be at least 1")
-        if seconds is not None and not (fault in (Fault.STALL, Fault.LATENCY) and 0 <= seconds <= 1e9):
+        if seconds is not None and not (
+            fault in (Fault.STALL, Fault.LATENCY) and 0 <= seconds <= 1e9
+        ):
             raise ValueError("seconds is for stall and latency, and cannot be negative")
         times = times or (None if fault in _LASTING else 1)
         armed = ArmedFault(fault, Point(at or POINTS[fault][0]), times, seconds, self._changes)

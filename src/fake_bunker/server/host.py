@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
+from coldcard_model.device.coldcard import Coldcard
+
 from ..clock import Clock
-from ..device.coldcard import Coldcard
 from ..settings import BunkerSettings
 from .faults import Faults
 from .journal import Journal

@@ -47,12 +47,16 @@ class Journal:
         self.entries.append(Entry(next(self._numbers), connection, kind, text[:_LONGEST_TEXT]))
 
     def received(self, connection: int, frame: Any) -> None:
-        action, args = (frame.get("action"), frame.get("args")) if isinstance(frame, dict) else (None, None)
+        action, args = (
+            (frame.get("action"), frame.get("args")) if isinstance(frame, dict) else (None, None)
+        )
         if not isinstance(action, str):
             return self.note("in", "a frame without an action", connection)
         args = args if isinstance(args, list) else []
         shown = args[: _SHOWN_ARGUMENTS.get(action, 0)]
-        return self.note("in", f"{action} {shown + [HIDDEN] * (len(args) - len(shown))}", connection)
+        return self.note(
+            "in", f"{action} {shown + [HIDDEN] * (len(args) - len(shown))}", connection
+        )
 
     def sent(self, connection: int, frame: dict[str, Any]) -> None:
         if "html" in frame:

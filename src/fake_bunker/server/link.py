@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from ..device.coldcard import Coldcard
-from ..device.errors import Busy, DeviceError, NotModelled, Refused
+from coldcard_model.device.coldcard import Coldcard
+from coldcard_model.errors import Busy, DeviceError, NotModelled, Refused
+
 from . import quirks
 from .desk import Desk
 from .errors import Complaint, MissingColdcard
@@ -17,7 +18,9 @@ RETRY_SECONDS = 10
 class Link:
     """The timers are not tasks: `catch_up` runs what is due, so they follow any clock."""
 
-    def __init__(self, host: Host, desk: Desk, stored: Stored, exit_server: Callable[[str], None]) -> None:
+    def __init__(
+        self, host: Host, desk: Desk, stored: Stored, exit_server: Callable[[str], None]
+    ) -> None:
         self._host, self._desk, self._stored, self._exit_server = host, desk, stored, exit_server
         self._due: float | None = None
         self._stopped = False
@@ -82,7 +85,13 @@ class Link:
         if desk.connected or self._due is None:
             self._schedule(RETRY_SECONDS)
             self._stored.forget()
-            desk.connected, desk.is_testnet, desk.xfp, desk.serial_number, desk.hsm = False, False, None, None, {}
+            desk.connected, desk.is_testnet, desk.xfp, desk.serial_number, desk.hsm = (
+                False,
+                False,
+                None,
+                None,
+                {},
+            )
             desk.reset_slots()
             self._host.changes.notify()
 
@@ -91,7 +100,9 @@ class Link:
 
     @property
     def seconds_to_timer(self) -> float | None:
-        return None if self._due is None or self._stopped else self._due - self._host.clock.monotonic()
+        return (
+            None if self._due is None or self._stopped else self._due - self._host.clock.monotonic()
+        )
 
     def catch_up(self) -> None:
         """Nothing changed since the last call but the time, so one run of each timer stands for all that were due."""

@@ -15,8 +15,15 @@ _KEEP_ALIVE_SECONDS = 120
 
 
 class Peer:
-    def __init__(self, process: Process, socket: web.WebSocketResponse, transport: asyncio.Transport) -> None:
-        self.process, self.host, self.desk, self.link = process, process.host, process.desk, process.link
+    def __init__(
+        self, process: Process, socket: web.WebSocketResponse, transport: asyncio.Transport
+    ) -> None:
+        self.process, self.host, self.desk, self.link = (
+            process,
+            process.host,
+            process.desk,
+            process.link,
+        )
         self.socket = socket
         self.number = next(self.host.journal.connection_numbers)
         self.dropped = False
@@ -31,7 +38,9 @@ class Peer:
         await self._write(text[: len(text) // 2] if garble else text)
 
     async def modal(self, html: str, *, success: bool = False) -> None:
-        await self.send(show_modal=True, html=html, selector=".js-api-success" if success else ".js-api-fail")
+        await self.send(
+            show_modal=True, html=html, selector=".js-api-success" if success else ".js-api-fail"
+        )
 
     async def push_status(self) -> None:
         if self._pushing and (status := self.desk.public()) != self._last_pushed:
@@ -45,12 +54,16 @@ class Peer:
             self.link.catch_up()
             await self.push_status()
             patience = min(_KEEP_ALIVE_SECONDS, self.link.seconds_to_timer or _KEEP_ALIVE_SECONDS)
-            changed = await self.host.changes.until(lambda: self.desk.public() != self._last_pushed, patience)
+            changed = await self.host.changes.until(
+                lambda: self.desk.public() != self._last_pushed, patience
+            )
             if not changed and patience == _KEEP_ALIVE_SECONDS:
                 self._last_pushed = None
 
     async def reach(self, point: Point) -> set[Fault]:
-        struck = await self.host.faults.strike(point, lambda text: self.host.journal.note("fault", text, self.number))
+        struck = await self.host.faults.strike(
+            point, lambda text: self.host.journal.note("fault", text, self.number)
+        )
         self._garble_next |= Fault.GARBLED_FRAME in struck
         if struck & DROPS or Fault.EXPIRED_SESSION in struck:
             self.drop()

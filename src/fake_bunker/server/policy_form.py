@@ -27,7 +27,11 @@ def from_form(text: str) -> dict[str, Any]:
         if not rule["users"]:
             del rule["min_users"]
         else:
-            rule["min_users"] = len(rule["users"]) if attribute(rule, "min_users") == "all" else int(rule["min_users"])
+            rule["min_users"] = (
+                len(rule["users"])
+                if attribute(rule, "min_users") == "all"
+                else int(rule["min_users"])
+            )
     if policy.pop("ewaste_enable", False):
         policy["boot_to_hsm"] = _UNTYPEABLE_CODE
     else:
@@ -45,17 +49,25 @@ def to_form(policy: Any) -> Any:
         for key in _AMOUNTS:
             rule[key] = None if rule[key] is None else str(Decimal(str(rule[key])) / _SATS)
         rule["min_users"] = str(rule.get("min_users", "all"))
-    policy["ewaste_enable"] = bool(policy.get("boot_to_hsm")) and not _typeable(policy["boot_to_hsm"])
+    policy["ewaste_enable"] = bool(policy.get("boot_to_hsm")) and not _typeable(
+        policy["boot_to_hsm"]
+    )
     return policy
 
 
 def without_secrets(policy: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in policy.items() if key not in ("set_sl", "allow_sl", "boot_to_hsm")}
+    return {
+        key: value
+        for key, value in policy.items()
+        if key not in ("set_sl", "allow_sl", "boot_to_hsm")
+    }
 
 
 def attribute(document: Any, name: str) -> Any:
     """CKBunker reads JSON objects as attributes, and its errors say so."""
-    require(isinstance(document, dict), f"'{type(document).__name__}' object has no attribute '{name}'")
+    require(
+        isinstance(document, dict), f"'{type(document).__name__}' object has no attribute '{name}'"
+    )
     require(name in document, f"No such attribute: {name}")
     return document[name]
 

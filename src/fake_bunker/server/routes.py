@@ -15,7 +15,13 @@ from .process import Process
 from .sessions import COOKIE, IDLE_SECONDS, LOGIN_SECONDS, Session
 from .socket import serve_socket
 
-_TITLES = {"/": "Sign", "/tools": "Tools", "/setup": "Coldcard set-up", "/bunker": "Bunker set-up", "/help": "Help"}
+_TITLES = {
+    "/": "Sign",
+    "/tools": "Tools",
+    "/setup": "Coldcard set-up",
+    "/bunker": "Bunker set-up",
+    "/help": "Help",
+}
 _ACCESS_LOGIN = "https://gate.invalid/cdn-cgi/access/login/bunker"
 
 
@@ -34,7 +40,9 @@ async def handle(process: Process, request: web.Request) -> web.StreamResponse:
     host, is_socket = process.host, request.path.startswith("/websocket/")
     struck: set[Fault] = set()
     if not process.exited:
-        host.journal.note("http", f"{request.method} {'/websocket/(hidden)' if is_socket else request.path}")
+        host.journal.note(
+            "http", f"{request.method} {'/websocket/(hidden)' if is_socket else request.path}"
+        )
         point = Point.UPGRADE if is_socket else Point.PAGE
         struck = await host.faults.strike(point, lambda text: host.journal.note("fault", text))
     if process.exited or struck & DROPS:
@@ -52,10 +60,14 @@ async def handle(process: Process, request: web.Request) -> web.StreamResponse:
     wall = _turn_away(visit, is_public)
     response = await handler(visit) if wall is None else wall
     if not response.prepared:
-        response.headers.update({"Server": "nginx/1.14.1", "Date": formatdate(host.clock.time(), usegmt=True)})
+        response.headers.update(
+            {"Server": "nginx/1.14.1", "Date": formatdate(host.clock.time(), usegmt=True)}
+        )
         if not visit.session and arrived:
             response.del_cookie(COOKIE)
-        elif visit.session != arrived or (visit.session and not is_public and host.settings.mode == "login"):
+        elif visit.session != arrived or (
+            visit.session and not is_public and host.settings.mode == "login"
+        ):
             response.set_cookie(COOKIE, process.sessions.write(visit.session), httponly=True)
     return response
 
@@ -79,7 +91,11 @@ def _turn_away(visit: Visit, is_public: bool) -> web.Response | None:
         if sessions.older_than(session, "active", IDLE_SECONDS):
             session.clear()
             wanted = visit.request.path[1:]
-            return _redirect("/login" if wanted in ("", "logout") else "/login?" + urlencode({"u": wanted}, safe="/"))
+            return _redirect(
+                "/login"
+                if wanted in ("", "logout")
+                else "/login?" + urlencode({"u": wanted}, safe="/")
+            )
         session["active"] = visit.process.host.clock.monotonic()
     return None
 
@@ -115,7 +131,11 @@ async def _login_page(visit: Visit) -> web.Response:
 
 
 async def _log_in(visit: Visit) -> web.Response:
-    session, sessions, referer = visit.session, visit.process.sessions, visit.request.headers.get("Referer", "")
+    session, sessions, referer = (
+        visit.session,
+        visit.process.sessions,
+        visit.request.headers.get("Referer", ""),
+    )
     form = await visit.request.post()
     captcha, password = str(form.get("captcha", "")).lower(), form.get("password")
     if sessions.older_than(session, "created", LOGIN_SECONDS):

@@ -26,11 +26,17 @@ class Sessions:
 
     def read(self, cookie: str) -> Session:
         body, _, seal = cookie.partition(".")
-        session: Session = json.loads(urlsafe_b64decode(body)) if body.isascii() and seal == self._seal(body) else {}
+        session: Session = (
+            json.loads(urlsafe_b64decode(body))
+            if body.isascii() and seal == self._seal(body)
+            else {}
+        )
         return session
 
     def write(self, session: Session) -> str:
-        body = urlsafe_b64encode(json.dumps({"created": self._host.clock.monotonic()} | session).encode()).decode()
+        body = urlsafe_b64encode(
+            json.dumps({"created": self._host.clock.monotonic()} | session).encode()
+        ).decode()
         return f"{body}.{self._seal(body)}"
 
     def log_in(self, session: Session) -> None:

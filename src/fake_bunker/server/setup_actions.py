@@ -4,8 +4,9 @@ import json
 from base64 import b64encode
 from typing import Any
 
-from ..device.errors import NotModelled
-from ..device.users import MAX_NAME, password_key
+from coldcard_model.device.users import MAX_NAME, password_key
+from coldcard_model.errors import NotModelled
+
 from . import policy_form, quirks
 from .errors import require
 from .peer import Peer
@@ -22,7 +23,9 @@ async def create_user(peer: Peer, args: Any) -> None:
     require(len(name.encode()) <= MAX_NAME)
     secret = b""
     if kind == "give_pw" and password:
-        secret = password_key(password, desk.serial_number or quirks.absent_device_crashes("hash_password"))
+        secret = password_key(
+            password, desk.serial_number or quirks.absent_device_crashes("hash_password")
+        )
     with peer.link.command() as device:
         device.create_user(name, "totp" if kind == "totp" else "password", secret)
     desk.hsm = desk.hsm | {"users": sorted({*policy_form.attribute(desk.hsm, "users"), name})}
@@ -35,7 +38,9 @@ async def delete_user(peer: Peer, args: Any) -> None:
     with peer.link.command() as device:
         device.delete_user(name)
     hsm = peer.desk.hsm
-    peer.desk.hsm = hsm | {"users": [user for user in policy_form.attribute(hsm, "users") if user != name]}
+    peer.desk.hsm = hsm | {
+        "users": [user for user in policy_form.attribute(hsm, "users") if user != name]
+    }
 
 
 async def start_hsm_btn(peer: Peer, args: Any) -> None:
@@ -63,11 +68,16 @@ async def download_policy(peer: Peer, args: Any) -> None:
 
 
 async def import_policy(peer: Peer, args: Any) -> None:
-    await peer.send(vue_app_cb={"update_policy": policy_form.to_form(args[0])}, show_flash_msg="Policy imported.")
+    await peer.send(
+        vue_app_cb={"update_policy": policy_form.to_form(args[0])},
+        show_flash_msg="Policy imported.",
+    )
 
 
 async def pick_master_pw(peer: Peer, args: Any) -> None:
-    await peer.send(vue_app_cb={"new_master_pw": b64encode(peer.host.random.randbytes(12), b"pS").decode()})
+    await peer.send(
+        vue_app_cb={"new_master_pw": b64encode(peer.host.random.randbytes(12), b"pS").decode()}
+    )
 
 
 async def pick_onion_addr(peer: Peer, args: Any) -> None:
@@ -104,5 +114,8 @@ async def shutdown_bunker(peer: Peer, args: Any) -> None:
 
 
 async def _send_policy(peer: Peer, policy: dict[str, Any]) -> None:
-    file = {"data": json.dumps(policy, indent=2), "filename": f"hsm-policy-{peer.desk.xfp}.json.txt"}
+    file = {
+        "data": json.dumps(policy, indent=2),
+        "filename": f"hsm-policy-{peer.desk.xfp}.json.txt",
+    }
     await peer.send(local_download=file)

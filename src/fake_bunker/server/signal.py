@@ -26,7 +26,9 @@ class Signal:
         deadline = None if seconds is None else loop.time() + seconds
         while True:
             waiter = loop.create_future()
-            self._waiters[waiter] = get_ident()  # before looking, or another thread's change could slip between
+            self._waiters[waiter] = (
+                get_ident()
+            )  # before looking, or another thread's change could slip between
             timer = None
             try:
                 if condition():

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from ..device.coldcard import Coldcard
-from ..device.errors import Refused
-from ..device.prompt import Prompt
-from ..device.users import MAX_NAME, password_key, password_token
+from coldcard_model.device.coldcard import Coldcard
+from coldcard_model.device.prompt import Prompt
+from coldcard_model.device.users import MAX_NAME, password_key, password_token
+from coldcard_model.errors import Refused
+
 from . import quirks
 from .desk import Slot
 from .errors import Complaint, MarkedUp, MissingColdcard, require
@@ -89,15 +90,24 @@ async def submit_psbt(peer: Peer, args: Any) -> None:
         async with peer.process.turn_at_device():
             raw = _uploaded(peer, psbt)
             seconds = _REVIEW_SECONDS + _SECONDS_PER_BYTE * len(raw)
-            signed = await _ask(peer, lambda device: device.sign_psbt(raw, finalize=bool(finalize)), seconds, struck)
-        outcome = f"<br><br>Transaction broadcast success: {peer.host.broadcast(signed)}" if broadcast else ""
+            signed = await _ask(
+                peer, lambda device: device.sign_psbt(raw, finalize=bool(finalize)), seconds, struck
+            )
+        outcome = (
+            f"<br><br>Transaction broadcast success: {peer.host.broadcast(signed)}"
+            if broadcast
+            else ""
+        )
         await peer.modal(f"Transaction signed.{outcome}", success=True)
         if download and Fault.LOST_DOWNLOAD not in await peer.reach(Point.DOWNLOAD):
             if finalize:
                 file = {"data": signed.hex(), "filename": "transaction.txt"}
             else:
                 require(desk.psbt_hash, "'NoneType' object is not subscriptable")
-                file = {"data": b64encode(signed).decode(), "filename": f"signed-{str(desk.psbt_hash)[-6:]}.psbt"}
+                file = {
+                    "data": b64encode(signed).decode(),
+                    "filename": f"signed-{str(desk.psbt_hash)[-6:]}.psbt",
+                }
             await peer.send(local_download=file | {"is_b64": not finalize})
         peer.link.refresh()
     except Refused:
@@ -120,7 +130,10 @@ async def sign_message(peer: Peer, args: Any) -> None:
         async with peer.process.turn_at_device():
             segwit = address_format != "classic"
             signature, address = await _ask(
-                peer, lambda device: device.sign_message(text, path, segwit=segwit), _MESSAGE_SECONDS, struck
+                peer,
+                lambda device: device.sign_message(text, path, segwit=segwit),
+                _MESSAGE_SECONDS,
+                struck,
             )
     except Exception as error:
         await peer.send(vue_app_cb={"msg_signing_result": "(failed)"})
@@ -128,7 +141,9 @@ async def sign_message(peer: Peer, args: Any) -> None:
             raise Complaint("Coldcard refused request based on policy.") from None
         raise
     if Fault.LOST_DOWNLOAD not in await peer.reach(Point.DOWNLOAD):
-        await peer.send(vue_app_cb={"msg_signing_result": f"{b64encode(signature).decode()}\n{address}"})
+        await peer.send(
+            vue_app_cb={"msg_signing_result": f"{b64encode(signature).decode()}\n{address}"}
+        )
 
 
 def _slot(peer: Peer, index: Any) -> Slot:
@@ -149,7 +164,10 @@ async def _pass_credential(peer: Peer, slot: Slot) -> None:
     elif desk.serial_number is None:
         quirks.absent_device_crashes("hash_password")
     else:
-        token, step = password_token(password_key(guess, desk.serial_number), bytes.fromhex(desk.psbt_hash)), 0
+        token, step = (
+            password_token(password_key(guess, desk.serial_number), bytes.fromhex(desk.psbt_hash)),
+            0,
+        )
     name = slot.name.encode("ascii").decode()
     require(0 <= step < 1 << 32, "argument out of range")
     with peer.link.command() as device:
@@ -172,7 +190,9 @@ async def _announce(peer: Peer) -> None:
     await peer.push_status()
 
 
-async def _ask(peer: Peer, request: Callable[[Coldcard], Prompt[Result]], seconds: float, struck: set[Fault]) -> Result:
+async def _ask(
+    peer: Peer, request: Callable[[Coldcard], Prompt[Result]], seconds: float, struck: set[Fault]
+) -> Result:
     """Hand a request to the device and wait for the policy or the person."""
     host = peer.host
     host.device.keys.corrupt = Fault.BAD_SIGNATURE in struck
@@ -181,7 +201,9 @@ async def _ask(peer: Peer, request: Callable[[Coldcard], Prompt[Result]], second
             prompt = request(device)
         await host.faults.device_time(seconds)
         if prompt.waiting:
-            await host.changes.until(lambda: not (prompt.waiting and host.device_reachable) or peer.process.exited)
+            await host.changes.until(
+                lambda: not (prompt.waiting and host.device_reachable) or peer.process.exited
+            )
     finally:
         host.device.keys.corrupt = False
     await peer.reach(Point.AFTER_SIGN)

@@ -8,7 +8,8 @@ from typing import Any
 from aiohttp import WSMsgType, web
 from markupsafe import escape
 
-from ..device.errors import NotModelled
+from coldcard_model.errors import NotModelled
+
 from . import quirks, setup_actions, signing_actions
 from .errors import Complaint, MarkedUp
 from .faults import Point
@@ -54,7 +55,9 @@ _POINTS = {
 }
 
 
-async def serve_socket(process: Process, request: web.Request, socket: web.WebSocketResponse) -> None:
+async def serve_socket(
+    process: Process, request: web.Request, socket: web.WebSocketResponse
+) -> None:
     assert request.transport
     peer = Peer(process, socket, request.transport)
     process.peers.add(peer)
@@ -80,7 +83,9 @@ async def _handle(peer: Peer, text: str) -> bool:
         frame: Any = json.loads(text) if len(text) < quirks.FRAME_LIMIT else None
         is_ping = "_ping" in frame
     except (ValueError, TypeError, RecursionError):
-        host.journal.note("in", f"junk ({len(text)} characters): the socket is now deaf", peer.number)
+        host.journal.note(
+            "in", f"junk ({len(text)} characters): the socket is now deaf", peer.number
+        )
         return False
     if is_ping:
         await peer.send(_pong=1)

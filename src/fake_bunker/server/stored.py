@@ -43,7 +43,9 @@ class Stored:
 
 def key_in(locker: object) -> bytes | None:
     try:
-        content = b64decode(locker) if isinstance(locker, str | bytes) and len(locker) == 48 else b""
+        content = (
+            b64decode(locker) if isinstance(locker, str | bytes) and len(locker) == 48 else b""
+        )
     except ValueError:
         return None
     return content[4:] if content.startswith(_PREFIX) and len(content) == 36 else None

@@ -1,0 +1,1 @@
+"""Answers about a policy that need no device."""

@@ -1,0 +1,1 @@
+"""The config file, and the deployment that it describes."""

@@ -1,0 +1,1 @@
+"""Running checks against a bunker, within the guards."""

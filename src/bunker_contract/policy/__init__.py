@@ -1,1 +1,0 @@
-"""Policies away from any device: reading a summary back, comparing two, and finding traps in one."""

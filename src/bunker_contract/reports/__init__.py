@@ -1,0 +1,1 @@
+"""Results for people, CI servers and monitors."""

@@ -1,0 +1,1 @@
+"""The client and the fake joined for tests, and the pytest plugin."""

@@ -1,0 +1,35 @@
+"""The contract on an embedded fake: the two-tier deployment of the recordings."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fake_bunker import ALICE_SECRET, TWO_TIER, DescriptorAccount, FakeBunker
+
+from ..analysis import offline
+from ..config.deployment import Deployment, Secret
+from ..config.wallet import WatchedWallet
+from ..engine.target import Target
+from .harness import MEMORY_URL, loopback
+
+
+def demo_deployment() -> Deployment:
+    wallet = WatchedWallet(DescriptorAccount(FakeBunker().descriptor()), "XTN", "")
+    return Deployment(
+        name="the embedded fake",
+        url=MEMORY_URL,
+        policy=offline.load(dict(TWO_TIER)),
+        source="file",
+        chain=wallet.chain,
+        fingerprints=wallet.fingerprints,
+        wallet=wallet,
+        users={"alice": ("totp", Secret("alice", value=ALICE_SECRET))},
+    )
+
+
+@asynccontextmanager
+async def fake_target(
+    deployment: Deployment, bunker: FakeBunker | None = None, *, passive: bool = False
+) -> AsyncIterator[Target]:
+    """The deployment's URL is not used: the target is in memory, on the fake's clock."""
+    async with loopback(bunker) as pair:
+        yield Target(deployment, pair.client, passive=passive, clock=pair.bunker.clock)

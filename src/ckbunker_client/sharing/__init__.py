@@ -1,0 +1,1 @@
+"""Sharing one bunker: the turn, used TOTP steps, and credentials in flight."""

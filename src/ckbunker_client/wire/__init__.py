@@ -1,0 +1,1 @@
+"""What the bunker's pages and frames mean. No I/O."""

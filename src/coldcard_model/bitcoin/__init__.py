@@ -1,0 +1,1 @@
+"""Keys, scripts, transactions and PSBTs, read as the firmware reads them."""

@@ -1,0 +1,1 @@
+"""The device with its state: commands, users, counters and the keypad."""

@@ -1,0 +1,1 @@
+"""What differs from one firmware release to another, as data."""

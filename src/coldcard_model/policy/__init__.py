@@ -1,0 +1,1 @@
+"""HSM policies: loading one, describing it, and judging a payment by it."""

@@ -1,0 +1,1 @@
+"""Wallets, PSBTs and policies for tests."""
