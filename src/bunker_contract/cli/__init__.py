@@ -2,7 +2,7 @@
 
 import click
 
-from . import live, offline
+from . import live, offline, policy
 
 
 @click.group(
@@ -13,7 +13,7 @@ from . import live, offline
         live.record,
         offline.compare,
         offline.probes,
-        offline.policy,
+        policy.policy,
     ]
 )
 def main() -> None:
