@@ -21,7 +21,8 @@ from .transport.session import Login, Session, settled
 from .verify import psbt as psbts
 from .verify.psbt import Parsed, PsbtSource
 from .wire import frames
-from .wire.exchange import Exchange, diagnose
+from .wire.diagnosis import diagnose
+from .wire.exchange import Exchange
 from .wire.status import Status
 
 AddressFormat = Literal["segwit", "classic", "p2wpkh", "p2pkh"]

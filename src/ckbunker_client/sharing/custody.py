@@ -14,7 +14,8 @@ from ..results import SignStatus
 from ..transport.session import Session
 from ..verify.psbt import MAGIC
 from ..wire import frames
-from ..wire.exchange import Exchange, diagnose
+from ..wire.diagnosis import diagnose
+from ..wire.exchange import Exchange
 from ..wire.status import Status
 
 

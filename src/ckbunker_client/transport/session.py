@@ -100,7 +100,7 @@ class Session:
                 return status
             await socket.until(
                 lambda: socket.pushes > seen and socket.latest and not socket.latest.busy_signing
-            )  # noqa: B023
+            )
 
     async def socket(self) -> Socket:
         async with self._opening:
