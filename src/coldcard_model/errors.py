@@ -1,8 +1,27 @@
-"""The ways in which the device turns a command down."""
+"""The ways in which the device turns a command down.
+
+What went wrong is a `Problem` with fields. A firmware profile puts it into words, so code reads
+`error.problem` and `error.fields`, and only people and the wire see the text.
+"""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+
+class Problem(Enum):
+    """The base of the enums that name what a firmware can object to."""
 
 
 class DeviceError(Exception):
-    """The device answered with an error. The text is the firmware's."""
+    """The device answered with an error. The text is the firmware's; see `Firmware.error`."""
+
+    def __init__(
+        self, text: str, problem: Problem | None = None, fields: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(text)
+        self.problem = problem
+        self.fields = fields or {}
 
 
 class InvalidPsbt(DeviceError):

@@ -1,6 +1,7 @@
 """Signed messages (BIP-137): the device's own, and attestations on outputs."""
 
 from ..errors import DeviceError
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 from . import paths
 from .chain import Chain, Form, address_of, hash256, locking_script
 from .keys import Keyring, recover_pubkey
@@ -10,7 +11,7 @@ MAX_LENGTH = 240
 _HEADERS = {Form.P2PKH: 31, Form.P2SH_P2WPKH: 35, Form.P2WPKH: 39}
 
 
-def check_text(text: str) -> None:
+def check_text(text: str, firmware: Firmware = DEFAULT_FIRMWARE) -> None:
     paths.require_printable(text)
     for problem, reason in (
         (len(text) < 2, "msg too short (min. 2)"),
@@ -23,7 +24,13 @@ def check_text(text: str) -> None:
             raise DeviceError(reason)
 
 
-def sign(keys: Keyring, path: paths.Path, message: bytes, form: Form) -> bytes:
+def sign(
+    keys: Keyring,
+    path: paths.Path,
+    message: bytes,
+    form: Form,
+    firmware: Firmware = DEFAULT_FIRMWARE,
+) -> bytes:
     compact, recovery = keys.sign_recoverable(path, _digest(message))
     return bytes([_HEADERS[form] + recovery]) + compact
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ..errors import DeviceError
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 
 Path = tuple[int, ...]
 
@@ -16,7 +17,7 @@ def require_printable(text: str) -> None:
         raise DeviceError("must be ascii printable")
 
 
-def normalise(text: str, *, wildcard: bool = False) -> str:
+def normalise(text: str, firmware: Firmware = DEFAULT_FIRMWARE, *, wildcard: bool = False) -> str:
     text = text.strip(" \t\n\r\v\f")
     require_printable(text)
     text = re.sub("[p']", "h", text.lower())
@@ -45,7 +46,7 @@ def parse(normalised: str) -> Path:
     )
 
 
-def show(path: Path) -> str:
+def show(path: Path, firmware: Firmware = DEFAULT_FIRMWARE) -> str:
     return "/".join(
         ["m", *(f"{index - HARDENED}h" if index & HARDENED else str(index) for index in path)]
     )

@@ -9,6 +9,7 @@ from typing import NoReturn
 from ..bitcoin import paths
 from ..bitcoin.chain import Chain
 from ..errors import DeviceError, Refused
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.micropython import table_order
 from ..policy import rules
 from ..policy.policy import Json, Policy
@@ -30,6 +31,7 @@ class Hsm:
         card: Card,
         ticks: Callable[[], float],
         random: Random,
+        firmware: Firmware = DEFAULT_FIRMWARE,
     ) -> None:
         self.policy = policy
         self.approvals = self.refusals = self.locker_reads = 0

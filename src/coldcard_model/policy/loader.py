@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from ..bitcoin import paths
 from ..bitcoin.chain import script_of
 from ..errors import DeviceError, PolicyError
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.micropython import table_order
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule, WhitelistOptions
 
@@ -14,7 +15,12 @@ Item = TypeVar("Item")
 MAX_SATS = 2_100_000_000_000_000
 
 
-def load_policy(document: object, users: Collection[str], wallets: Sequence[str] = ()) -> Policy:
+def load_policy(
+    document: object,
+    users: Collection[str],
+    wallets: Sequence[str] = (),
+    firmware: Firmware = DEFAULT_FIRMWARE,
+) -> Policy:
     """Raises PolicyError. `users` and `wallets` are the names that the device knows."""
     form = _Form(document, "the policy")
     must_log, never_log = form.flag("must_log"), form.flag("never_log")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..bitcoin import messages
 from ..bitcoin.chain import address_of
 from ..bitcoin.psbt import ATTESTATION
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.micropython import fixed, table_order
 from ..review.findings import Output, Review
 from .policy import SINGLE_SIGNER, Policy, Rule
@@ -47,6 +48,7 @@ def judge(
     *,
     confirmed: bool = False,
     spent: Sequence[int] = (),
+    firmware: Firmware = DEFAULT_FIRMWARE,
 ) -> Verdict:
     """`users` have proved who they are, `confirmed` is the keypad code, and `spent` is by rule."""
     if reason := veto(policy, found):

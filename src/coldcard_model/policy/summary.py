@@ -1,13 +1,14 @@
 """The text in which the device describes a policy."""
 
 from ..bitcoin.chain import Chain, short_coins
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.micropython import fixed, significant
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule
 
 PATH_WORDS = {"any": "(any path)", "p2sh": "(any P2SH)"}
 
 
-def summarise(policy: Policy, chain: Chain) -> str:
+def summarise(policy: Policy, chain: Chain, firmware: Firmware = DEFAULT_FIRMWARE) -> str:
     rules = [
         f"- Rule #{number}: {describe_rule(rule, chain)}"
         for number, rule in enumerate(policy.rules, 1)
@@ -27,7 +28,7 @@ def summarise(policy: Policy, chain: Chain) -> str:
     return notes + "".join("\n" + "\n".join(lines) + "\n" for lines in sections)
 
 
-def describe_rule(rule: Rule, chain: Chain) -> str:
+def describe_rule(rule: Rule, chain: Chain, firmware: Firmware = DEFAULT_FIRMWARE) -> str:
     caps = [
         f"{short_coins(cap)} {chain} per {span}"
         for cap, span in ((rule.per_period, "period"), (rule.max_amount, "txn"))
