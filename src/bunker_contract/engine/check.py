@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NoReturn
 
 from .probes import Probe
+from .report import Outcome, State
 
 if TYPE_CHECKING:
     from .target import Target
@@ -26,29 +27,6 @@ class Stage(StrEnum):
     LIMITS = "limits"
     HONESTY = "honesty"
     COUNTERS = "counters"
-
-
-class State(StrEnum):
-    PASS = "pass"
-    WARN = "warn"
-    FAIL = "fail"
-    HELD = "held"
-    """It could not be verified: a guard stopped it, or something that it needs is missing."""
-    SKIP = "skip"
-    """It does not apply, or what it builds on has failed already."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    state: State
-    seen: str
-    expected: str = ""
-    advice: str = ""
-
-    def __str__(self) -> str:
-        if not self.expected:
-            return " ".join(filter(None, (self.seen, self.advice and f"({self.advice})")))
-        return f"expected: {self.expected}\nseen: {self.seen}\nwhat to do: {self.advice}"
 
 
 class Ended(Exception):

@@ -1,13 +1,13 @@
 """Running checks against a target. The command line and pytest both come through here."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from time import perf_counter
 
 from ckbunker_client import BunkerError, Cause
 
 from ..checks.passive import POLICY
-from .check import Check, Ended, Outcome, Stage, State
+from .check import Check, Ended, Stage
+from .report import Line, Outcome, Report, State, exit_code  # noqa: F401
 from .target import Target
 
 _ADVICE = {
@@ -20,37 +20,6 @@ _ADVICE = {
     Cause.REDIRECTED: "Put the final address in the config.",
 }
 _DOWN = "The bunker seems down. Check that it runs; it exits when the device's locker reads are used up."
-
-
-@dataclass(frozen=True)
-class Line:
-    check: str
-    outcome: Outcome
-    seconds: float = 0
-
-
-@dataclass
-class Report:
-    bunker: str
-    lines: list[Line] = field(default_factory=list)
-    figures: dict[str, int] = field(default_factory=dict)
-    """The device's counters when it was last asked."""
-
-    def having(self, *states: State) -> list[Line]:
-        return [line for line in self.lines if line.outcome.state in states]
-
-
-def exit_code(reports: list[Report]) -> int:
-    if any(report.having(State.FAIL) for report in reports):
-        return 1
-    return (
-        2
-        if any(
-            report.having(State.HELD) or not report.having(State.PASS, State.WARN)
-            for report in reports
-        )
-        else 0
-    )
 
 
 class Runner:
