@@ -10,6 +10,7 @@ from ..bitcoin.chain import Chain, Form, address_of, locking_script
 from ..bitcoin.keys import Keyring
 from ..bitcoin.multisig import Wallet
 from ..errors import Busy, DeviceError, NotModelled, PolicyError, Refused
+from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..policy.loader import load_policy
 from ..policy.policy import Json, Policy
 from ..review import story
@@ -20,7 +21,7 @@ from . import signing
 from .audit import AuditEntry, Card
 from .hsm import MAX_REFUSALS, Hsm
 from .prompt import Prompt
-from .users import Mode, Offer, Users
+from .users import Mode, Offer, Users, local_code
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,9 @@ class Coldcard:
         wallets: Sequence[Wallet],
         ticks: Callable[[], float],
         random: Random,
+        firmware: Firmware = DEFAULT_FIRMWARE,
     ) -> None:
+        self.firmware = firmware
         self.keys, self.chain, self.serial, self.wallets = keys, chain, serial, wallets
         self.users = Users()
         self.card = Card()
@@ -52,6 +55,7 @@ class Coldcard:
         self._history = AmountHistory()
         self._saved_policy: Policy | None = None
         self._locker = b""
+        self._types_right_code = False
 
     @property
     def fingerprint(self) -> str:
@@ -90,19 +94,29 @@ class Coldcard:
         prompt = Prompt(
             "transaction", lambda: signing.sign(found, self.keys, self._history, finalize=finalize)
         )
-        return self._ask(prompt, lambda hsm: hsm.approve_transaction(found, sha256(psbt).digest()))
+        return self._ask(prompt, lambda hsm: self._judge(hsm, found, sha256(psbt).digest()))
+
+    def _judge(self, hsm: Hsm, found: Review, digest: bytes) -> None:
+        if self._types_right_code:
+            self._types_right_code = False
+            hsm.typed_code = local_code(digest, hsm.status().get("next_local_code", ""))
+        hsm.approve_transaction(found, digest)
 
     def sign_message(
         self, text: str, path: str, *, segwit: bool = True
     ) -> Prompt[tuple[bytes, str]]:
         """The result is the signature and the address."""
         self._require_idle()
-        messages.check_text(text)
-        path, form = paths.normalise(path), Form.P2WPKH if segwit else Form.P2PKH
+        messages.check_text(text, self.firmware)
+        path, form = paths.normalise(path, self.firmware), Form.P2WPKH if segwit else Form.P2PKH
         indexes = paths.parse(path)
         address = str(address_of(locking_script(form, self.keys.pubkey(indexes)), self.chain))
         prompt = Prompt(
-            "message", lambda: (messages.sign(self.keys, indexes, text.encode(), form), address)
+            "message",
+            lambda: (
+                messages.sign(self.keys, indexes, text.encode(), form, self.firmware),
+                address,
+            ),
         )
         return self._ask(prompt, lambda hsm: hsm.approve_message(text, path, address))
 
@@ -114,7 +128,7 @@ class Coldcard:
         return self._locker
 
     def shares_xpub(self, path: str) -> bool:
-        path = paths.normalise(path)
+        path = paths.normalise(path, self.firmware)
         return not self.hsm or path == "m" or paths.allowed(path, self.hsm.policy.share_xpubs)
 
     def shares_address(self, path: str) -> bool:
@@ -123,7 +137,9 @@ class Coldcard:
             return True
         patterns = self.hsm.policy.share_addrs
         return (
-            "p2sh" in patterns if path == "p2sh" else paths.allowed(paths.normalise(path), patterns)
+            "p2sh" in patterns
+            if path == "p2sh"
+            else paths.allowed(paths.normalise(path, self.firmware), patterns)
         )
 
     def create_user(self, name: str, mode: Mode, secret: bytes) -> None:
@@ -166,8 +182,15 @@ class Coldcard:
         elif prompt:
             prompt.dismiss(Refused())
 
-    def type_code(self, code: str) -> None:
-        if self.hsm:
+    @property
+    def asks_for_local_code(self) -> bool:
+        """Whether a running rule wants a code from the keypad."""
+        return self.hsm is not None and any(rule.local_conf for rule in self.hsm.policy.rules)
+
+    def type_code(self, code: str | None) -> None:
+        """Type six digits. None stands for the right ones for whichever PSBT comes next."""
+        self._types_right_code = code is None
+        if self.hsm and code is not None:
             self.hsm.typed_code = code
             if code == self.hsm.policy.boot_to_hsm and self.hsm.uptime < _ESCAPE_SECONDS:
                 self.hsm = None
@@ -180,6 +203,7 @@ class Coldcard:
     def power_cycle(self) -> None:
         """Up to the PIN. A saved policy is then on the screen or, with `boot_to_hsm`, running."""
         self.hsm, self.powered = None, True
+        self._types_right_code = False
         self._clear_screen()
         self._history.power_cycle()
         if self._saved_policy is None:
@@ -194,10 +218,14 @@ class Coldcard:
             self.answer(approve=True)
 
     def load(self, document: object) -> Policy:
-        return load_policy(document, self.users, [wallet.name for wallet in self.wallets])
+        return load_policy(
+            document, self.users, [wallet.name for wallet in self.wallets], self.firmware
+        )
 
     def activate(self, policy: Policy, *, new: bool = True) -> Hsm:
-        self.hsm = Hsm(policy, self.chain, self.users, self.card, self._ticks, self._random)
+        self.hsm = Hsm(
+            policy, self.chain, self.users, self.card, self._ticks, self._random, self.firmware
+        )
         self._saved_policy = policy if new else self._saved_policy
         if policy.set_sl:
             self._locker = policy.set_sl.encode()
