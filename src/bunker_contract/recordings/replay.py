@@ -51,16 +51,16 @@ async def replay(recording: Json) -> Json:
         played: Json = recording | {"initial_status": (before := await status()), "steps": []}
         for given in recording["steps"]:
             step = {key: value for key, value in given.items() if key not in _OBSERVED}
-            step |= await _play(bunker, tabs[step.get("conn", "a")], step)
+            step |= await _play(bunker, tabs[step.get("conn", "a")], onlooker, step)
             bunker.advance(step.get("wait", 0))
             played["steps"].append(step | status_delta(before, before := await status()))
     bunker.raise_errors()
     return played
 
 
-async def _play(bunker: FakeBunker, tab: Browser, step: Json) -> Json:
+async def _play(bunker: FakeBunker, tab: Browser, onlooker: Browser, step: Json) -> Json:
     if "event" in step:
-        _fire(bunker, step["event"], step.get("args", {}))
+        await _fire(bunker, onlooker, step["event"], step.get("args", {}))
         return {}
     if "http" in step:
         return {"response": await tab.request(step["http"])}
@@ -71,13 +71,15 @@ async def _play(bunker: FakeBunker, tab: Browser, step: Json) -> Json:
     )
     if "during" in step:
         await settle()
-        _fire(bunker, step["during"], {})
+        await _fire(bunker, onlooker, step["during"], {})
     return dict(zip(("replies", "socket"), await tab.replies(), strict=True))
 
 
-def _fire(bunker: FakeBunker, event: str, args: Json) -> None:
+async def _fire(bunker: FakeBunker, onlooker: Browser, event: str, args: Json) -> None:
     if event not in EVENTS:
         raise ValueError(f"unknown event {event!r}")
+    if event == "local_code" and "code" not in args:
+        args = {"code": (await onlooker.page()).raw_status["local_code"]}
     getattr(bunker, event)(**args)
 
 
