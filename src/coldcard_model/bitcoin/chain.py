@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Literal, get_args
 
 from embit import base58, bech32
+from embit.ec import PublicKey
 from embit.hashes import hash160 as _hash160
 from embit.networks import NETWORKS
 from embit.script import Script
@@ -74,6 +75,8 @@ def locking_script(form: Form, secret: bytes) -> bytes:
             return b"\x00\x14" + hash160(secret)
         case Form.P2WSH:
             return b"\x00\x20" + sha256(secret).digest()
+        case Form.P2TR:
+            return b"\x51\x20" + PublicKey.from_xonly(secret[-32:]).taproot_tweak().xonly()
         case Form.P2SH_P2WPKH:
             return locking_script(Form.P2SH, locking_script(Form.P2WPKH, secret))
         case Form.P2SH_P2WSH:

@@ -15,14 +15,15 @@ from coldcard_model.bitcoin.multisig import Origin, Wallet
 
 from ..settings import MNEMONIC
 
-SingleForm = Literal["p2wpkh", "p2sh-p2wpkh", "p2pkh"]
+SingleForm = Literal["p2wpkh", "p2sh-p2wpkh", "p2pkh", "p2tr"]
 MultisigForm = Literal["p2wsh", "p2sh-p2wsh", "p2sh"]
 
-_PURPOSES = {"p2wpkh": 84, "p2sh-p2wpkh": 49, "p2pkh": 44}
+_PURPOSES = {"p2wpkh": 84, "p2sh-p2wpkh": 49, "p2pkh": 44, "p2tr": 86}
 _TEMPLATES = {
     Form.P2WPKH: "wpkh({})",
     Form.P2SH_P2WPKH: "sh(wpkh({}))",
     Form.P2PKH: "pkh({})",
+    Form.P2TR: "tr({})",
     Form.P2WSH: "wsh(sortedmulti({}))",
     Form.P2SH_P2WSH: "sh(wsh(sortedmulti({})))",
     Form.P2SH: "sh(sortedmulti({}))",
@@ -66,7 +67,10 @@ def _address(text: str, change: bool, index: int) -> Address:
     redeem, witness = (
         script.data if script else b"" for script in (one.redeem_script(), one.witness_script())
     )
-    origins = {key.sec(): Origin(key.fingerprint, tuple(key.derivation)) for key in one.keys}
+    origins = {
+        key.xonly() if one.is_taproot else key.sec(): Origin(key.fingerprint, tuple(key.derivation))
+        for key in one.keys
+    }
     return Address(one.script_pubkey().data, redeem, witness, origins)
 
 

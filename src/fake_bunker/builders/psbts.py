@@ -140,7 +140,11 @@ def _coin(
     fields = {}
     if flaw is not Flaw.MISSING_UTXO:
         fields[container.PREVIOUS_TX] = parent
-        if classify(address.redeem_script or address.script) in (Form.P2WPKH, Form.P2WSH):
+        if classify(address.redeem_script or address.script) in (
+            Form.P2WPKH,
+            Form.P2WSH,
+            Form.P2TR,
+        ):
             fields[container.WITNESS_UTXO] = txout.encode()
     if flaw is Flaw.SIGHASH_NONE:
         fields[container.SIGHASH] = uint32(2)
@@ -158,7 +162,12 @@ def _describe(
 ) -> container.Fields:
     fields = {redeem_key: address.redeem_script, witness_key: address.witness_script}
     for pubkey, (fingerprint, path) in address.origins.items():
-        fields[path_key + pubkey] = fingerprint + b"".join(map(uint32, path))
+        origin = fingerprint + b"".join(map(uint32, path))
+        if len(pubkey) == 32:
+            internal_key, tap_path = (b"\x17", b"\x16") if path_key == b"\6" else (b"\5", b"\7")
+            fields |= {internal_key: pubkey, tap_path + pubkey: b"\0" + origin}
+        else:
+            fields[path_key + pubkey] = origin
     return {key: value for key, value in fields.items() if value}
 
 
