@@ -4,13 +4,26 @@ What went wrong is a `Problem` with fields. A firmware profile puts it into word
 `error.problem` and `error.fields`, and only people and the wire see the text.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
 
 class Problem(Enum):
     """The base of the enums that name what a firmware can object to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    """Why a policy or one of its rules says no. `str()` gives the firmware's words."""
+
+    problem: Problem
+    fields: Mapping[str, Any] = field(hash=False)
+    word: Callable[..., str] = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.word(self.problem, **self.fields)
 
 
 class DeviceError(Exception):
@@ -35,9 +48,16 @@ class InvalidPsbt(DeviceError):
 class PolicyError(DeviceError):
     """The firmware would not load this policy."""
 
+    source_file = "hsm.py"
+    """The file of its own that the firmware names when it reports this over USB."""
+
 
 class Refused(Exception):
-    """The policy or the person said no. The reason is only in the status."""
+    """The policy or the person said no. On the wire, the reason is only in the status."""
+
+    def __init__(self, reason: Objection | None = None) -> None:
+        super().__init__()
+        self.reason = reason
 
 
 class Busy(Exception):

@@ -10,6 +10,8 @@ KEPT_ENTRIES = 200
 
 @dataclass
 class AuditEntry:
+    """What the device logged of one request."""
+
     folder: str
     digest: bytes
     request: Callable[[], str] = field(repr=False)
@@ -18,14 +20,18 @@ class AuditEntry:
 
     @property
     def path(self) -> str:
+        """The file on the card."""
         return f"{self.folder}/{self.digest[-8:].hex()}.log"
 
     @cached_property
     def text(self) -> str:
+        """What was added to that file."""
         return "\n".join([self.request(), *self.outcome, "", "===", "", ""])
 
 
 @dataclass
 class Card:
+    """The MicroSD card, with the latest entries."""
+
     inserted: bool = True
     entries: deque[AuditEntry] = field(default_factory=lambda: deque(maxlen=KEPT_ENTRIES))

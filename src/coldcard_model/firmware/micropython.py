@@ -1,87 +1,63 @@
-"""Where MicroPython shows on the wire: its numbers, its JSON, its sorting and the order of its hash tables."""
+"""Where MicroPython shows on the wire: its JSON, its sorting and the order of its hash tables."""
 
 import json
 from collections.abc import Callable, Iterable
-from decimal import Decimal
-from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+
+from .floats import DOUBLE, Floats
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", int, str)
 
+# fmt: off
 _TABLE_SIZES = (
-    2,
-    4,
-    6,
-    8,
-    10,
-    12,
-    17,
-    23,
-    29,
-    37,
-    47,
-    59,
-    73,
-    97,
-    127,
-    167,
-    223,
-    293,
-    389,
-    521,
-    691,
-    919,
+    2, 4, 6, 8, 10, 12, 17, 23, 29, 37, 47, 59, 73, 97, 127, 167, 223, 293, 389, 521, 691, 919,
     1223,
 )
+# fmt: on
 _ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | {
-    9: "\\t",
-    10: "\\n",
-    13: "\\r",
-    34: '\\"',
-    92: "\\\\",
+    ord("\t"): "\\t",
+    ord("\n"): "\\n",
+    ord("\r"): "\\r",
+    ord('"'): '\\"',
+    ord("\\"): "\\\\",
 }
 
-
-def fixed(number: float, places: int) -> str:
-    """`%.Nf`."""
-    return f"{_rounded(number, lambda exponent: exponent + 1 + places):.{places}f}"
+fixed = DOUBLE.fixed
 
 
-def significant(number: float, digits: int) -> str:
-    """`%.Ng`, for numbers that need no exponent."""
-    return f"{_rounded(number, lambda exponent: digits).normalize():f}"
+class Numeral(float):
+    """A JSON number that keeps its digits as its `repr`, since the device's value depends on them."""
+
+    _text: str
+
+    def __new__(cls, text: str) -> Self:
+        numeral = super().__new__(cls, text)
+        numeral._text = text
+        return numeral
+
+    def __repr__(self) -> str:
+        return self._text
 
 
-def _rounded(number: float, digit_count: Callable[[int], int]) -> Decimal:
-    """Digits are peeled off by repeated multiplication, and its errors show: 99.5 is 99.50000000000001."""
-    exponent = 0
-    for power in (256, 128, 64, 32, 16, 8, 4, 2, 1):
-        up, down = float(f"1e{power}"), float(f"1e-{power}")
-        if exponent >= 0 and number >= up:
-            number, exponent = number * down, exponent + power
-        elif exponent <= 0 and 0 < number < down:
-            number, exponent = number * up, exponent - power
-    if exponent <= 0 and 0 < number < 1:
-        number, exponent = (
-            (1.0, exponent) if number >= 0.999999999995 else (number * 10, exponent - 1)
-        )
-    value, count = 0, digit_count(exponent)
-    for _ in range(count):
-        value, number = value * 10 + int(number), (number - int(number)) * 10
-    return Decimal(value + (count >= 0 and number >= 5)).scaleb(exponent + 1 - count)
+def read_json(text: str | bytes) -> Any:
+    """JSON for `load_policy`, with each fraction as it was written. Raises ValueError."""
+    return json.loads(text, parse_float=Numeral)
 
 
-def loads(text: str) -> Any:
-    """JSON as it is read back from flash: a long fraction is summed up digit by digit, with errors of its own."""
-
-    def read_float(digits: str) -> float:
-        whole, _, fraction = digits.partition(".")
-        return reduce(lambda total, digit: total * 10 + int(digit), whole + fraction, 0.0) / float(
-            f"1e{len(fraction)}"
-        )
-
-    return json.loads(text, parse_float=read_float)
+def write_json(value: object, floats: Floats) -> str:
+    """The text that the device saves, and takes a policy's hash over."""
+    match value:
+        case str():
+            return f'"{value.translate(_ESCAPES)}"'
+        case dict():
+            members = (f'"{key}": {write_json(item, floats)}' for key, item in value.items())
+            return "{" + ", ".join(members) + "}"
+        case list():
+            return "[" + ", ".join(write_json(item, floats) for item in value) + "]"
+        case float():
+            return floats.numeral(value)
+    return json.dumps(value)
 
 
 def descending(items: Iterable[Item], key: Callable[[Item], int]) -> list[Item]:
@@ -90,39 +66,29 @@ def descending(items: Iterable[Item], key: Callable[[Item], int]) -> list[Item]:
     spans = [(0, len(items) - 1)]
     while spans:
         first, last = spans.pop()
-        if first >= last:
-            continue
-        pivot, left, right = key(items[last]), first - 1, last
-        while True:
-            left = next(
-                (index for index in range(left + 1, right) if key(items[index]) < pivot), right
-            )
-            right = next(
-                (index for index in range(right - 1, left, -1) if key(items[index]) > pivot),
-                min(left, right - 1),
-            )
-            if left >= right:
-                break
-            items[left], items[right] = items[right], items[left]
-        items[left], items[last] = items[last], items[left]
-        spans += (first, right), (left + 1, last)
+        if first < last:
+            left, right = _partition(items, key, first, last)
+            spans.append((first, right))
+            spans.append((left + 1, last))
     return items
 
 
-def dumps(value: object) -> str:
-    """The JSON text that a policy's hash is taken over."""
-    match value:
-        case dict():
-            return (
-                "{" + ", ".join(f"{dumps(key)}: {dumps(item)}" for key, item in value.items()) + "}"
-            )
-        case list() | tuple():
-            return "[" + ", ".join(map(dumps, value)) + "]"
-        case str():
-            return f'"{value.translate(_ESCAPES)}"'
-        case float():
-            return text if "." in (text := significant(value, 16)) else f"{text}.0"
-    return json.dumps(value)
+def _partition(
+    items: list[Item], key: Callable[[Item], int], first: int, last: int
+) -> tuple[int, int]:
+    """Moves the last item to its place. Gives that place, and where the larger items end."""
+    pivot = key(items[last])
+    left = first - 1
+    right = last
+    while True:
+        smaller = (index for index in range(left + 1, right) if key(items[index]) < pivot)
+        left = next(smaller, right)
+        larger = (index for index in range(right - 1, left, -1) if key(items[index]) > pivot)
+        right = next(larger, min(left, right - 1))
+        if left >= right:
+            items[left], items[last] = items[last], items[left]
+            return left, right
+        items[left], items[right] = items[right], items[left]
 
 
 def table_order(keys: Iterable[Key]) -> list[Key]:

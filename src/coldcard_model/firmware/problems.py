@@ -37,13 +37,16 @@ class RuleProblem(Problem):
 
 
 class RefusalProblem(Problem):
-    """Why a running policy refuses a request. Each of these counts as a refusal."""
+    """Why a running policy refuses a request.
+
+    `REJECTED` holds the rules' objections, or a veto that came first: `WARNINGS` or `NO_RULES`.
+    """
 
     CANNOT_LOG = auto()
     WARNINGS = auto()
     NO_RULES = auto()
     BAD_CREDENTIAL = auto()
-    NO_RULE_FITS = auto()
+    REJECTED = auto()
     NO_MESSAGES = auto()
     MESSAGE_PATH = auto()
 
@@ -140,10 +143,10 @@ WORDING: Wording = {
     RuleProblem.UNEQUAL_OWN_COUNTS: "unequal number of own inputs and outputs",
     RuleProblem.UNEQUAL_AMOUNTS: "not all output amounts are equal",
     RefusalProblem.CANNOT_LOG: "Could not log details, and must_log is set",
-    RefusalProblem.WARNINGS: "Rejected: has {count} warning(s)",
-    RefusalProblem.NO_RULES: "Rejected: no txn signing allowed",
+    RefusalProblem.WARNINGS: "has {count} warning(s)",
+    RefusalProblem.NO_RULES: "no txn signing allowed",
     RefusalProblem.BAD_CREDENTIAL: "User '{user}' gave wrong auth value: {why}",
-    RefusalProblem.NO_RULE_FITS: "Rejected: {objections}",
+    RefusalProblem.REJECTED: "Rejected: {why}",
     RefusalProblem.NO_MESSAGES: "Message signing not permitted",
     RefusalProblem.MESSAGE_PATH: "Message signing not enabled for that path",
     CredentialProblem.UNKNOWN_USER: "unknown user",

@@ -1,18 +1,35 @@
-"""Reading the firmware's policy JSON, with its checks, in its order and in its words."""
+"""The firmware's policy JSON as tables: each key's type and bounds, and what keys owe each other."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from embit import base58
 
 from ..bitcoin import paths
 from ..bitcoin.chain import script_of
-from ..errors import DeviceError, PolicyError
+from ..errors import DeviceError
 from ..firmware import DEFAULT_FIRMWARE, Firmware
-from ..firmware.micropython import table_order
+from ..firmware.micropython import read_json
+from ..firmware.problems import PolicyProblem
+from .fields import (
+    Demand,
+    Draft,
+    Field,
+    Row,
+    flag,
+    integer,
+    list_of,
+    percentage,
+    read_object,
+    text,
+)
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule, WhitelistOptions
 
-Item = TypeVar("Item")
-
 MAX_SATS = 2_100_000_000_000_000
+MAX_PERIOD_MINUTES = 3 * 24 * 60
+
+_LONGEST_BASE58_ADDRESS = 39
+_LONGEST_XPUB = 112
 
 
 def load_policy(
@@ -21,149 +38,156 @@ def load_policy(
     wallets: Sequence[str] = (),
     firmware: Firmware = DEFAULT_FIRMWARE,
 ) -> Policy:
-    """Raises PolicyError. `users` and `wallets` are the names that the device knows."""
-    form = _Form(document, "the policy")
-    must_log, never_log = form.flag("must_log"), form.flag("never_log")
-    _check(not (must_log and never_log), "log conflict")
-    settings: dict[str, Any] = {
-        "priv_over_ux": form.flag("priv_over_ux"),
-        "warnings_ok": form.flag("warnings_ok"),
-        "msg_paths": form.paths("msg_paths", "any"),
-        "share_xpubs": form.paths("share_xpubs", "any"),
-        "share_addrs": form.paths("share_addrs", "any", "p2sh"),
-        "notes": form.text("notes", 1, 80),
-        "period": form.integer("period", 1, 3 * 24 * 60),
-        "allow_sl": form.integer("allow_sl", 1, 100),
-        "set_sl": form.text("set_sl", 16, 414),
-    }
-    _check(settings["allow_sl"] or not settings["set_sl"], "need allow_sl>=1")
-    boot_to_hsm = form.text("boot_to_hsm", 1, 6)
-    rules = form.items("rules", lambda rule: _load_rule(_Form(rule, "a rule"), users, wallets))
-    _check(
-        settings["period"] or all(rule.per_period is None for rule in rules),
-        "Needs period to be specified",
-    )
-    form.finish()
-    return Policy(
-        must_log=must_log, never_log=never_log, boot_to_hsm=boot_to_hsm, rules=rules, **settings
-    )
+    """Loads JSON as a device that knows these users and wallets would. Raises PolicyError."""
+    values = read_object(document, _POLICY, Draft(firmware, users, wallets))
+    return Policy(**values, firmware=firmware)
 
 
-def _load_rule(form: "_Form", known_users: Collection[str], wallets: Sequence[str]) -> Rule:
-    def user(name: object) -> str:
-        _check(isinstance(name, str) and name in known_users, f"Unknown user: {name}")
-        return str(name)
-
-    per_period, max_amount = (
-        form.integer("per_period", 0, MAX_SATS),
-        form.integer("max_amount", 0, MAX_SATS),
-    )
-    users, whitelist = form.items("users", user), form.items("whitelist", _address)
-    options = _load_options(form.left.pop("whitelist_opts", None))
-    min_users = form.integer("min_users", 1, len(users)) or len(users)
-    local_conf, wallet = form.flag("local_conf"), form.text("wallet", 1, 20)
-    share, patterns = form.percentage("min_pct_self_transfer"), form.items("patterns", str)
-    _check(len(set(users)) == len(users), "dup users")
-    _check(whitelist or not options, "whitelist options present with no whitelist")
-    _check(
-        wallet in (None, SINGLE_SIGNER) or wallets.count(wallet) == 1,
-        f"unknown or ambiguous MS wallet: {wallet}",
-    )
-    for pattern in patterns:
-        _check(pattern in PATTERNS, f"unknown pattern: {pattern}")
-    form.finish()
-    return Rule(
-        per_period,
-        max_amount,
-        users,
-        min_users,
-        local_conf,
-        whitelist,
-        wallet,
-        share,
-        patterns,
-        options,
-    )
+def after_reboot(policy: Policy) -> Policy:
+    """The policy that runs once the device has saved this one and loaded it again."""
+    users = {user for rule in policy.rules for user in rule.users}
+    wallets = {rule.wallet for rule in policy.rules if rule.wallet}
+    return load_policy(read_json(policy.saved_text()), users, list(wallets), policy.firmware)
 
 
-def _load_options(document: object) -> WhitelistOptions | None:
-    if document is None:
-        return None
-    form = _Form(document, "whitelist_opts")
-    mode = (form.text("mode", 0, 80) or "BASIC").upper()
-    _check(mode in ("BASIC", "ATTEST"), f"invalid whitelist mode: {mode}")
-    return WhitelistOptions(mode, form.flag("allow_zeroval_outs"))  # unknown keys pass here
+def _rule(document: object, draft: Draft) -> Rule:
+    known = draft.firmware.rule_keys
+    table = [row for row in _RULE if not isinstance(row, Field) or row.key in known]
+    values = read_object(document, table, draft)
+    values["min_users"] = values["min_users"] or len(values["users"])
+    return Rule(**values)
 
 
-def _address(text: object) -> str:
-    script = script_of(text) if isinstance(text, str) else None
-    if script is None:
-        raise PolicyError(f"bad address value: {text}")
-    return str(text) if script[0] in (0x76, 0xA9) else str(text).lower()
+def _whitelist_options(document: object, draft: Draft) -> WhitelistOptions:
+    values = read_object(document, _WHITELIST_OPTIONS, draft, strict=False)
+    return WhitelistOptions(**values)
 
 
-def _check(condition: object, complaint: str) -> None:
-    if not condition:
-        raise PolicyError(complaint)
+def _user(name: object, draft: Draft) -> str:
+    if not (isinstance(name, str) and name in draft.users):
+        raise draft.error(PolicyProblem.UNKNOWN_USER, value=str(name))
+    return name
 
 
-class _Form:
-    """A JSON object whose keys are taken one by one, so that those left over can be named."""
+def _path(value: object, draft: Draft) -> str:
+    if isinstance(value, str):
+        if value.lower() == paths.ANY:
+            return paths.ANY
+        try:
+            return paths.normalise(value, draft.firmware, wildcard=True)
+        except DeviceError:
+            pass
+    raise draft.error(PolicyProblem.BAD_PATH, value=str(value))
 
-    def __init__(self, document: object, name: str) -> None:
-        if not isinstance(document, dict):
-            raise PolicyError(f"{name}: must be dict")
-        self.left: dict[str, Any] = dict(document)
 
-    def flag(self, key: str) -> bool:
-        return bool(self.left.pop(key, False))  # so the string "false" is true
+def _path_or_wallets(value: object, draft: Draft) -> str:
+    word = str(value).lower()
+    if word in draft.firmware.dialect.multisig_words:
+        return word
+    return _path(value, draft)
 
-    def integer(self, key: str, low: int, high: int) -> int | None:
-        if (value := self.left.pop(key, None)) is None:
-            return None
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        _check(isinstance(value, int), f"{key}: must be integer")
-        _check(low <= high, f"{key}: cannot be specified")
-        _check(low <= value <= high, f"{key}: must be in range: [{low}..{high}]")
-        return int(value)
 
-    def percentage(self, key: str) -> float | None:
-        if (value := self.left.pop(key, None)) is None:
-            return None
-        _check(isinstance(value, int | float), f"{key}: must be float")
-        _check(0 <= value <= 100, f"{key}: must be in range: [0..100]")
-        return float(value)
+def _address(value: object, draft: Draft) -> str:
+    """Only the checksum is looked at: an address of another chain loads, and never matches."""
+    tidies = draft.firmware.dialect.tidies_addresses
+    if isinstance(value, str):
+        if _is_base58(value, _LONGEST_BASE58_ADDRESS if tidies else _LONGEST_XPUB):
+            return value
+        if script_of(value):
+            return value.lower() if tidies else value
+    error = draft.error(PolicyProblem.BAD_ADDRESS, value=str(value))
+    if tidies:
+        error.source_file = "utils.py"
+    raise error
 
-    def text(self, key: str, shortest: int, longest: int) -> str | None:
-        if (value := self.left.pop(key, None)) is None:
-            return None
-        _check(isinstance(value, str), f"{key}: must be string")
-        _check(shortest <= len(value) <= longest, f"{key}: length must be {shortest}..{longest}")
-        return str(value).encode(errors="replace").decode()
 
-    def items(self, key: str, read: Callable[[Any], Item]) -> tuple[Item, ...]:
-        value = self.left.pop(key, None) or []
-        _check(isinstance(value, list), f"need a list for: {key}")
-        return tuple(map(read, value))
+def _is_base58(value: str, longest: int) -> bool:
+    if len(value) > longest:
+        return False
+    try:
+        base58.decode_check(value)
+    except ValueError:
+        return False
+    return True
 
-    def paths(self, key: str, *words: str) -> tuple[str, ...]:
-        def read(text: object) -> str:
-            try:
-                if isinstance(text, str):
-                    return (
-                        text.lower()
-                        if text.lower() in words
-                        else paths.normalise(text, wildcard=True)
-                    )
-            except DeviceError:
-                pass
-            raise PolicyError(f"{key}: invalid path ({text})")
 
-        return self.items(key, read)
+def _settle_mode(draft: Draft) -> None:
+    mode = (draft.values["mode"] or "BASIC").upper()
+    if mode not in ("BASIC", "ATTEST"):
+        raise draft.error(PolicyProblem.BAD_WHITELIST_MODE, value=mode)
+    draft.values["mode"] = mode
 
-    def finish(self) -> None:
-        _check(
-            not self.left,
-            "Unknown item: " + ", ".join(table_order(table_order(map(str, self.left)))),
-        )
+
+def _require_known_wallet(draft: Draft) -> None:
+    name = draft.values["wallet"]
+    if name in (None, SINGLE_SIGNER):
+        return
+    enrolled = draft.wallets.count(name)
+    if not enrolled or (enrolled > 1 and draft.firmware.needs_unique_wallet):
+        raise draft.error(PolicyProblem.UNKNOWN_WALLET, value=name)
+
+
+def _require_known_patterns(draft: Draft) -> None:
+    for name in draft.values.get("patterns", ()):
+        if name not in PATTERNS:
+            raise draft.error(PolicyProblem.UNKNOWN_PATTERN, value=name)
+
+
+def _budgets_have_period(policy: dict[str, Any]) -> bool:
+    has_budget = any(rule.per_period is not None for rule in policy["rules"])
+    return policy["period"] is not None or not has_budget
+
+
+_WHITELIST_OPTIONS: tuple[Row, ...] = (
+    text("mode", 0, 80),
+    _settle_mode,
+    flag("allow_zeroval_outs"),
+)
+
+_RULE: tuple[Row, ...] = (
+    integer("per_period", 0, MAX_SATS),
+    integer("max_amount", 0, MAX_SATS),
+    list_of("users", _user),
+    list_of("whitelist", _address),
+    Field("whitelist_opts", _whitelist_options),
+    integer("min_users", 1, lambda rule: len(rule.values["users"])),
+    flag("local_conf"),
+    text("wallet", 1, 20),
+    percentage("min_pct_self_transfer"),
+    list_of("patterns", lambda name, draft: str(name)),
+    Demand(
+        lambda rule: len(set(rule["users"])) == len(rule["users"]),
+        PolicyProblem.REPEATED_USER,
+    ),
+    Demand(
+        lambda rule: rule["whitelist"] or not rule.get("whitelist_opts"),
+        PolicyProblem.OPTIONS_WITHOUT_WHITELIST,
+    ),
+    _require_known_wallet,
+    _require_known_patterns,
+)
+
+_POLICY: tuple[Row, ...] = (
+    flag("must_log"),
+    flag("never_log"),
+    Demand(
+        lambda policy: not (policy["must_log"] and policy["never_log"]),
+        PolicyProblem.LOG_CONFLICT,
+    ),
+    flag("priv_over_ux"),
+    flag("warnings_ok"),
+    list_of("msg_paths", _path),
+    list_of("share_xpubs", _path),
+    list_of("share_addrs", _path_or_wallets),
+    text("notes", 1, 80),
+    integer("period", 1, MAX_PERIOD_MINUTES),
+    integer("allow_sl", 1, 100),
+    text("set_sl", 16, 414),
+    Demand(
+        lambda policy: policy["allow_sl"] or not policy["set_sl"],
+        PolicyProblem.LOCKER_UNREADABLE,
+    ),
+    text("boot_to_hsm", 1, 6),
+    list_of("rules", _rule),
+    Demand(_budgets_have_period, PolicyProblem.NO_PERIOD),
+)

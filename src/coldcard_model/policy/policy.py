@@ -1,11 +1,14 @@
 """An HSM policy as a value, with the form that the firmware saves and the hash that it reports."""
 
-from dataclasses import dataclass, field, fields
+import json
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-from ..firmware.micropython import dumps, loads
+from ..bitcoin import paths
+from ..firmware import DEFAULT_FIRMWARE, Firmware
+from ..firmware.micropython import write_json
 
 Json = dict[str, Any]
 
@@ -14,18 +17,51 @@ PATTERNS = {
     "EQ_NUM_OWN_INS_OUTS": "the number of OWN inputs and outputs must be equal",
     "EQ_OUT_AMOUNTS": "all outputs must have equal amounts",
 }
+"""The shapes of transaction that a rule can ask for, and what a summary says of each."""
+
 SINGLE_SIGNER = "1"
+"""What a rule's `wallet` calls the wallet that is not multisig."""
+
+PATH_LISTS = ("msg_paths", "share_xpubs", "share_addrs")
+
+# What is saved, in the order in which it is hashed.
+_SAVED_SETTINGS = (
+    "must_log",
+    "never_log",
+    *PATH_LISTS,
+    "notes",
+    "period",
+    "allow_sl",
+    "warnings_ok",
+    "boot_to_hsm",
+    "priv_over_ux",
+)
+_SAVED_CONDITIONS = (
+    "per_period",
+    "max_amount",
+    "users",
+    "min_users",
+    "local_conf",
+    "whitelist",
+    "wallet",
+    "min_pct_self_transfer",
+    "patterns",
+)
+_CAPS = ("per_period", "max_amount")
 
 
 @dataclass(frozen=True)
 class WhitelistOptions:
+    """A rule's `whitelist_opts`."""
+
     mode: str = "BASIC"
     allow_zeroval_outs: bool = False
 
 
 @dataclass(frozen=True)
 class Rule:
-    # The order of the fields is the order in the hash.
+    """One way in which a payment can be signed. The fields are the firmware's JSON keys."""
+
     per_period: int | None = None
     max_amount: int | None = None
     users: tuple[str, ...] = ()
@@ -39,20 +75,24 @@ class Rule:
 
     @property
     def attested(self) -> bool:
+        """Whether the whitelist holds those who may vouch for an output, and not payees."""
         return self.whitelist_opts is not None and self.whitelist_opts.mode == "ATTEST"
 
     @property
     def ignores_zero_outputs(self) -> bool:
+        """Whether outputs of 0 sats are exempt from the whitelist."""
         return self.whitelist_opts is not None and self.whitelist_opts.allow_zeroval_outs
 
     @cached_property
     def listed(self) -> frozenset[str]:
+        """The whitelist, for look-up."""
         return frozenset(self.whitelist)
 
 
 @dataclass(frozen=True)
 class Policy:
-    # The order of the fields is the order in the hash.
+    """A policy as one firmware has loaded it. Paths are in the model's spelling, with `h`."""
+
     must_log: bool = False
     never_log: bool = False
     msg_paths: tuple[str, ...] = ()
@@ -66,28 +106,76 @@ class Policy:
     priv_over_ux: bool = False
     rules: tuple[Rule, ...] = ()
     set_sl: str | None = field(default=None, repr=False)
+    firmware: Firmware = field(default=DEFAULT_FIRMWARE, repr=False, compare=False)
+
+    def signs_message(self, path: str) -> bool:
+        """Whether a message is signed with the key at a normalised path."""
+        return paths.allowed(path, self.msg_paths)
+
+    def shares_xpub(self, path: str) -> bool:
+        """Whether the xpub at a normalised path is given out. The master's always is."""
+        return path == "m" or paths.allowed(path, self.share_xpubs)
+
+    def shares_address(self, path: str) -> bool:
+        """Whether the address at a normalised path is given out."""
+        return paths.allowed(path, self.share_addrs)
+
+    @property
+    def shares_multisig_addresses(self) -> bool:
+        """Whether the addresses of enrolled wallets are given out."""
+        return self.firmware.multisig_share_word in self.share_addrs
+
+    def saved_text(self) -> str:
+        """The file that the next boot loads: no locker secret and, but on the Mk3, no cap of 0."""
+        return write_json(_saved_policy(self), self.firmware.floats)
 
     def saved(self) -> Json:
-        """What the next boot loads: no locker secret, and nothing that is zero, so not a cap of 0 either."""
-        saved: Json = loads(dumps(self._canonical()))
+        """`saved_text()` as JSON."""
+        saved: Json = json.loads(self.saved_text())
         return saved
 
-    def _canonical(self) -> Json:
-        form: Json = _saved(self)
-        form.pop("set_sl", None)
-        return form | {"rules": form.get("rules", [])}
-
     @cached_property
-    def hash(self) -> str:
-        hashed = self._canonical()
-        if self.set_sl:
-            hashed["sl_hash"] = sha256(self.set_sl.encode() + b"pepper").hexdigest()
-        return sha256(dumps(hashed).encode()).hexdigest()
+    def hash(self) -> str | None:
+        """The `policy_hash` of the status, or None on a firmware that has none."""
+        return _hash(self)
 
 
-def _saved(value: Any) -> Any:
-    if isinstance(value, Policy | Rule | WhitelistOptions):
-        return {
-            each.name: _saved(item) for each in fields(value) if (item := getattr(value, each.name))
-        }
-    return [_saved(item) for item in value] if isinstance(value, tuple) else value
+def _hash(policy: Policy) -> str | None:
+    if not policy.firmware.has_policy_hash:
+        return None
+    hashed = _saved_policy(policy)
+    if policy.set_sl:
+        hashed["sl_hash"] = sha256(policy.set_sl.encode() + b"pepper").hexdigest()
+    return sha256(write_json(hashed, policy.firmware.floats).encode()).hexdigest()
+
+
+def _saved_policy(policy: Policy) -> Json:
+    saved = _set_fields(policy, _SAVED_SETTINGS)
+    for key in saved.keys() & PATH_LISTS:
+        saved[key] = [_saved_path(each, policy.firmware) for each in saved[key]]
+    saved["rules"] = [_saved_rule(rule, policy.firmware) for rule in policy.rules]
+    return saved
+
+
+def _saved_path(pattern: str, firmware: Firmware) -> str:
+    if pattern in firmware.dialect.multisig_words:
+        return pattern
+    return paths.respell(pattern, firmware)
+
+
+def _saved_rule(rule: Rule, firmware: Firmware) -> Json:
+    saved = _set_fields(rule, _SAVED_CONDITIONS)
+    if firmware.dialect.saves_zeros:
+        saved |= {cap: 0 for cap in _CAPS if getattr(rule, cap) == 0}
+    if rule.whitelist_opts:
+        saved["whitelist_opts"] = _set_fields(rule.whitelist_opts, ("mode", "allow_zeroval_outs"))
+    return saved
+
+
+def _set_fields(value: object, keys: tuple[str, ...]) -> Json:
+    """Those that are not empty, false or zero."""
+    saved = {}
+    for key in keys:
+        if item := getattr(value, key):
+            saved[key] = list(item) if isinstance(item, tuple) else item
+    return saved

@@ -1,95 +1,141 @@
 """The text in which the device describes a policy."""
 
+from collections.abc import Iterator
+
+from ..bitcoin import paths
 from ..bitcoin.chain import Chain, short_coins
 from ..firmware import DEFAULT_FIRMWARE, Firmware
-from ..firmware.micropython import fixed, significant
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule
 
+ANY_PATH = "(any path)"
 PATH_WORDS = {"any": "(any path)", "p2sh": "(any P2SH)"}
 
 
-def summarise(policy: Policy, chain: Chain, firmware: Firmware = DEFAULT_FIRMWARE) -> str:
-    rules = [
-        f"- Rule #{number}: {describe_rule(rule, chain)}"
-        for number, rule in enumerate(policy.rules, 1)
-    ]
-    sections = [["Transactions:", *(rules or ["- No transaction will be signed."])]]
-    if policy.period:
-        hours = [f" = {significant(policy.period / 60, 3)} hrs"] if policy.period >= 60 else []
-        sections.append(["Velocity Period:", f" {policy.period} minutes", *hours])
-    messages = (
-        f"Allowed if path matches: {_paths(policy.msg_paths)}"
-        if policy.msg_paths
-        else "Not allowed."
-    )
-    sections.append(["Message signing:", f"- {messages}"])
-    sections.append(["Other policy:", *(f"- {line}." for line in _other_settings(policy))])
-    notes = f"=-=\n{policy.notes}\n=-=\n" if policy.notes else ""
-    return notes + "".join("\n" + "\n".join(lines) + "\n" for lines in sections)
+def summarise(policy: Policy, chain: Chain, firmware: Firmware | None = None) -> str:
+    """The `summary` of the status, as the policy's firmware words it."""
+    sections = {
+        "Transactions": _transaction_lines(policy, chain),
+        "Velocity Period": _period_lines(policy),
+        "Message signing": _message_lines(policy),
+        "Other policy": _setting_lines(policy),
+    }
+    lines = ["=-=", policy.notes, "=-="] if policy.notes else []
+    for title, body in sections.items():
+        if body:
+            lines += ["", f"{title}:", *body]
+    return "\n".join(lines) + "\n"
 
 
 def describe_rule(rule: Rule, chain: Chain, firmware: Firmware = DEFAULT_FIRMWARE) -> str:
-    caps = [
-        f"{short_coins(cap)} {chain} per {span}"
-        for cap, span in ((rule.per_period, "period"), (rule.max_amount, "txn"))
-        if cap is not None
-    ]
-    text = "Up to " + ", and up to ".join(caps) if caps else "Any amount"
-    if rule.wallet:
-        text += (
-            " (non multisig)"
-            if rule.wallet == SINGLE_SIGNER
-            else f' from multisig wallet "{rule.wallet}"'
-        )
-    text += f" may be authorized by {_approvers(rule)}" if rule.users else " will be approved"
+    """A rule's line in the summary, without its number."""
+    return " ".join(_clauses(rule, chain, firmware))
+
+
+def _clauses(rule: Rule, chain: Chain, firmware: Firmware) -> Iterator[str]:
+    yield _caps(rule, chain)
+    if rule.wallet == SINGLE_SIGNER:
+        yield f"({firmware.dialect.single_signer})"
+    elif rule.wallet:
+        yield f'from {firmware.dialect.wallet_kinds[0]} wallet "{rule.wallet}"'
+    yield _approval(rule)
     if rule.whitelist:
-        text += " if outputs attested by one of: " if rule.attested else " provided it goes to: "
-        text += ", ".join(rule.whitelist)
-        text += " while allowing outputs with zero value" if rule.ignores_zero_outputs else ""
+        yield "if outputs attested by one of:" if rule.attested else "provided it goes to:"
+        yield ", ".join(rule.whitelist)
+    if rule.ignores_zero_outputs:
+        yield "while allowing outputs with zero value"
     if rule.local_conf:
-        text += " if local user confirms"
+        yield "if local user confirms"
     if rule.min_pct_self_transfer:
-        text += f" if self-transfer percentage is at least {fixed(rule.min_pct_self_transfer, 2)}"
+        share = firmware.floats.fixed(rule.min_pct_self_transfer, 2)
+        yield f"if self-transfer percentage is at least {share}"
     if rule.patterns:
-        text += " with the following patterns: " + "".join(
-            f"{PATTERNS[name]}; " for name in rule.patterns
-        )
-    return text
+        shapes = "".join(f"{PATTERNS[name]}; " for name in rule.patterns)
+        yield f"with the following patterns: {shapes}"
 
 
-def _approvers(rule: Rule) -> str:
+def _caps(rule: Rule, chain: Chain) -> str:
+    spans = {"period": rule.per_period, "txn": rule.max_amount}
+    caps = [
+        f"{short_coins(cap)} {chain} per {span}" for span, cap in spans.items() if cap is not None
+    ]
+    if not caps:
+        return "Any amount"
+    return "Up to " + ", and up to ".join(caps)
+
+
+def _approval(rule: Rule) -> str:
+    if not rule.users:
+        return "will be approved"
+    names = ", ".join(rule.users)
     if len(rule.users) == 1:
-        return f"user: {rule.users[0]}"
-    if rule.min_users == 1:
-        return "any one user: " + " OR ".join(rule.users)
-    quorum = "all" if rule.min_users == len(rule.users) else f"at least {rule.min_users}"
-    return f"{quorum} users: " + ", ".join(rule.users)
+        who = f"user: {names}"
+    elif rule.min_users == 1:
+        who = "any one user: " + " OR ".join(rule.users)
+    elif rule.min_users == len(rule.users):
+        who = f"all users: {names}"
+    else:
+        who = f"at least {rule.min_users} users: {names}"
+    return f"may be authorized by {who}"
 
 
-def _paths(patterns: tuple[str, ...]) -> str:
-    return " OR ".join(PATH_WORDS.get(pattern, pattern) for pattern in patterns)
+def _transaction_lines(policy: Policy, chain: Chain) -> list[str]:
+    lines = [
+        f"- Rule #{number}: {describe_rule(rule, chain, policy.firmware)}"
+        for number, rule in enumerate(policy.rules, 1)
+    ]
+    return lines or ["- No transaction will be signed."]
 
 
-def _other_settings(policy: Policy) -> list[str]:
-    reads = "once" if policy.allow_sl == 1 else f"{policy.allow_sl} times"
-    lines = (
-        (policy.never_log, "No logging"),
-        (
-            not policy.never_log,
-            f"MicroSD card {'MUST' if policy.must_log else 'will'} receive log entries",
-        ),
-        (policy.set_sl, f"Storage Locker will be updated, and can be read {policy.allow_sl} times"),
-        (policy.allow_sl and not policy.set_sl, f"Storage Locker can be read only {reads}"),
+def _period_lines(policy: Policy) -> list[str]:
+    if policy.period is None:
+        return []
+    lines = [f" {policy.period} minutes"]
+    if policy.period >= 60:
+        floats = policy.firmware.floats
+        hours = floats.significant(floats.divide(policy.period, 60), 3)
+        lines.append(f" = {hours} hrs")
+    return lines
+
+
+def _message_lines(policy: Policy) -> list[str]:
+    if not policy.msg_paths:
+        return ["- Not allowed."]
+    return [f"- Allowed if path matches: {_alternatives(policy.msg_paths, policy.firmware)}"]
+
+
+def _setting_lines(policy: Policy) -> list[str]:
+    firmware = policy.firmware
+    xpubs = _alternatives(("m", *policy.share_xpubs), firmware)
+    addresses = _alternatives(policy.share_addrs, firmware)
+    shared = "will be shared, if path matches:"
+    sentences = (
+        (True, _logging(policy)),
+        (policy.allow_sl, _locker(policy)),
         (policy.warnings_ok, "PSBT warnings will be ignored"),
-        (
-            policy.share_xpubs,
-            f"XPUB values will be shared, if path matches: m OR {_paths(policy.share_xpubs)}",
-        ),
-        (
-            policy.share_addrs,
-            f"Address values will be shared, if path matches: {_paths(policy.share_addrs)}",
-        ),
+        (policy.share_xpubs, f"XPUB values {shared} {xpubs}"),
+        (policy.share_addrs, f"{firmware.dialect.address_values} {shared} {addresses}"),
         (policy.priv_over_ux, "Status responses optimized for privacy"),
         (policy.boot_to_hsm, "Boot to HSM enabled"),
     )
-    return [line for applies, line in lines if applies]
+    return [f"- {sentence}." for applies, sentence in sentences if applies]
+
+
+def _logging(policy: Policy) -> str:
+    if policy.never_log:
+        return "No logging"
+    if policy.must_log:
+        return "MicroSD card MUST receive log entries"
+    return "MicroSD card will receive log entries"
+
+
+def _locker(policy: Policy) -> str:
+    if policy.set_sl:
+        return f"Storage Locker will be updated, and can be read {policy.allow_sl} times"
+    if policy.allow_sl == 1:
+        return "Storage Locker can be read only once"
+    return f"Storage Locker can be read only {policy.allow_sl} times"
+
+
+def _alternatives(patterns: tuple[str, ...], firmware: Firmware) -> str:
+    words = {paths.ANY: ANY_PATH, **firmware.dialect.multisig_words}
+    return " OR ".join(words.get(each) or paths.respell(each, firmware) for each in patterns)
