@@ -2,10 +2,21 @@
 
 from .device.hsm import MAX_REFUSALS
 from .device.spending import spend_of
-from .errors import Busy, DeviceError, NotModelled, Objection, PolicyError, Problem, Refused
+from .errors import (
+    Busy,
+    DeviceError,
+    NotModelled,
+    Objection,
+    PolicyError,
+    Problem,
+    Refused,
+    explain,
+)
 from .firmware import DEFAULT_FIRMWARE, FIRMWARES, RELEASES_BETWEEN, Firmware, firmware_named
 from .firmware.micropython import read_json
 from .firmware.problems import CredentialProblem, PolicyProblem, RefusalProblem, RuleProblem
+from .firmware.psbt_enrolment import EnrolmentProblem
+from .firmware.psbt_problems import PsbtProblem, PsbtWarning, SigningProblem
 from .firmware.ticks import TICK_WRAP_SECONDS
 from .policy.budgets import Budgets
 from .policy.loader import MAX_SATS, after_reboot, load_policy
@@ -28,6 +39,7 @@ __all__ = [
     "Coin",
     "CredentialProblem",
     "DeviceError",
+    "EnrolmentProblem",
     "Firmware",
     "NotModelled",
     "Objection",
@@ -36,15 +48,19 @@ __all__ = [
     "PolicyError",
     "PolicyProblem",
     "Problem",
+    "PsbtProblem",
+    "PsbtWarning",
     "RefusalProblem",
     "Refused",
     "Rule",
     "RuleProblem",
+    "SigningProblem",
     "Spend",
     "Verdict",
     "WhitelistOptions",
     "after_reboot",
     "describe_rule",
+    "explain",
     "firmware_named",
     "judge",
     "load_policy",

@@ -41,7 +41,7 @@ class InvalidPsbt(DeviceError):
     """The firmware gives two fixed texts for a malformed PSBT; `detail` is our own explanation."""
 
     def __init__(self, detail: str, text: str = "Invalid PSBT") -> None:
-        super().__init__(text)
+        super().__init__(text, fields={"detail": detail})
         self.detail = detail
 
 
@@ -73,7 +73,9 @@ class NotModelled(Exception):
 
 def explain(error: Exception) -> str:
     """For people: the text, with our explanation where the firmware gives none."""
-    return f"{error} ({error.detail})" if isinstance(error, InvalidPsbt) else str(error)
+    if isinstance(error, DeviceError) and "detail" in error.fields:
+        return f"{error} ({error.fields['detail']})"
+    return str(error)
 
 
 def require(condition: object, detail: str) -> None:

@@ -192,7 +192,7 @@ class Hsm:
             self.last_users.append(name)
 
     def _take_typed_code(self, digest: bytes) -> bool:
-        """Whether the keypad code is right for this PSBT. Each PSBT uses the code and its key up."""
+        """Whether the keypad code is right for this PSBT. Any PSBT uses it and its key up."""
         typed = self.typed_code
         right = bool(typed) and typed == local_code(digest, self.next_local_code)
         self.typed_code = ""

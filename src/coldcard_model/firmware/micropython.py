@@ -27,7 +27,7 @@ fixed = DOUBLE.fixed
 
 
 class Numeral(float):
-    """A JSON number that keeps its digits as its `repr`, since the device's value depends on them."""
+    """A JSON number that keeps its digits as its `repr`: the device's value depends on them."""
 
     _text: str
 

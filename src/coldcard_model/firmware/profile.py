@@ -7,6 +7,8 @@ from ..errors import DeviceError, Objection, Problem
 from .dialects import Dialect
 from .floats import DOUBLE, SINGLE, Floats, PrintedFloat
 from .problems import Wording
+from .psbt_traits import PsbtTraits
+from .usb_profiles import UsbProfile
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -21,6 +23,8 @@ class Firmware:
     """Floats have 32 bits and the tick count wraps. In the simulator neither is so."""
     wording: Wording
     dialect: Dialect
+    psbt: PsbtTraits
+    usb: UsbProfile
     has_hsm_switch: bool
     """A menu setting must be on before it takes HSM and user commands."""
     needs_unique_wallet: bool

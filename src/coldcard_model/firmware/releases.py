@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
-from . import dialects
+from . import dialects, psbt_releases, usb_profiles
 from .problems import WORDING, MessageProblem, PathProblem, PolicyProblem, RuleProblem, Wording
 from .profile import Firmware
 
@@ -36,7 +36,9 @@ _MK3_WORDING: Wording = {
 _MK4 = Firmware(
     release="5.6.1",
     model="Mk4",
-    wording=WORDING,
+    wording={**WORDING, **psbt_releases.PSBT_WORDING_5_6_1, **usb_profiles.MK4_5_6_USB.wording},
+    psbt=psbt_releases.PSBT_5_6_1,
+    usb=usb_profiles.MK4_5_6_USB,
     dialect=dialects.SINCE_5_4_4,
     has_hsm_switch=True,
     needs_unique_wallet=True,
@@ -50,7 +52,13 @@ _MK4 = Firmware(
 _OLDER_MK4 = replace(
     _MK4,
     release="5.4.5",
-    wording=_OLDER_WORDING,
+    wording={
+        **_OLDER_WORDING,
+        **psbt_releases.PSBT_WORDING_5_4_5,
+        **usb_profiles.MK4_5_4_USB.wording,
+    },
+    psbt=psbt_releases.PSBT_5_4_5,
+    usb=usb_profiles.MK4_5_4_USB,
     needs_unique_wallet=False,
     vetoes_warnings_first=False,
 )
@@ -58,7 +66,9 @@ _OLDER_MK4 = replace(
 _EDGE = replace(
     _OLDER_MK4,
     release="6.6.0X",
-    wording=_EDGE_WORDING,
+    wording={**_EDGE_WORDING, **psbt_releases.PSBT_WORDING_6_6_0X, **usb_profiles.EDGE_USB.wording},
+    psbt=psbt_releases.PSBT_6_6_0X,
+    usb=usb_profiles.EDGE_USB,
     dialect=dialects.EDGE_SINCE_6_4_0,
 )
 
@@ -66,7 +76,9 @@ _MK3 = replace(
     _OLDER_MK4,
     release="4.2.0",
     model="Mk3",
-    wording=_MK3_WORDING,
+    wording={**_MK3_WORDING, **psbt_releases.PSBT_WORDING_4_2_0, **usb_profiles.MK3_USB.wording},
+    psbt=psbt_releases.PSBT_4_2_0,
+    usb=usb_profiles.MK3_USB,
     dialect=dialects.UP_TO_5_0_6,
     has_hsm_switch=False,
     trims_paths=False,

@@ -1,4 +1,4 @@
-"""The firmware's policy JSON as tables: each key's type and bounds, and what keys owe each other."""
+"""The firmware's policy JSON as tables: each key's type and bounds, and how they must agree."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
