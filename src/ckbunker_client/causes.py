@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Cause(StrEnum):
+    """What stood in the way. docs/outcomes.md explains each."""
+
     # Said no
     POLICY = "policy"
     AUTH = "auth"
@@ -21,6 +23,7 @@ class Cause(StrEnum):
     CHANGE_FRAUD = "change_fraud"
     BAD_FEE = "bad_fee"
     CANNOT_FINALIZE = "cannot_finalize"
+    UNVERIFIABLE = "unverifiable"
     BAD_MESSAGE = "bad_message"
     BAD_REQUEST = "bad_request"
     CLOCK_SKEW = "clock_skew"
@@ -28,6 +31,7 @@ class Cause(StrEnum):
     # The bunker and the device
     DEVICE_MISSING = "device_missing"
     BUSY = "busy"
+    NO_TURN = "no_turn"
     SLOT_TAKEN = "slot_taken"
     FOREIGN_CREDENTIALS = "foreign_credentials"
     BUNKER_ERROR = "bunker_error"
@@ -36,6 +40,7 @@ class Cause(StrEnum):
     WRONG_TRANSACTION = "wrong_transaction"
     BAD_SIGNATURE = "bad_signature"
     LOST_RESULT = "lost_result"
+    BROADCAST_LOST = "broadcast_lost"
 
     # The connection
     TIMEOUT = "timeout"

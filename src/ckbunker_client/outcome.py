@@ -1,93 +1,151 @@
-"""From an exchange, finished or cut short, to a result. This is the only place that says SIGNED."""
+"""From an exchange, finished or cut short, to a result. Nothing else says SIGNED."""
 
+from dataclasses import replace
 from typing import TypeVar
 
-from .errors import BunkerError, Cause, ConnectError
+from . import verify
+from .causes import Cause
+from .errors import BunkerError, ConnectError
 from .results import MessageResult, Result, SignResult, SignStatus
-from .verify import signatures as verify
-from .verify.psbt import Parsed
-from .wire.exchange import Exchange, diagnose
+from .verify import Psbt
+from .wire.diagnosis import diagnose
+from .wire.exchange import Exchange
 
 Outcome = TypeVar("Outcome", bound=Result)
 
-_BROADCAST = "Transaction broadcast success"
+_BROADCAST = "Transaction broadcast success: "
+_BUDGET_SPENT = " (the device found this after approving the payment, so its budget is spent)"
+_ONLY_EDGE = " (the PSBT spends Taproot, which only Edge firmware can sign)"
 
 
 def of_psbt(
     exchange: Exchange,
     interruption: BunkerError | None,
-    sent: Parsed,
+    sent: Psbt,
     fingerprint: bytes,
     *,
     finalize: bool,
 ) -> SignResult:
     """A signature that arrived and verifies counts, even if the connection broke just after it."""
     if not (exchange.success and exchange.download):
-        return unsigned(SignResult, exchange, interruption, Cause.BAD_PSBT)
-    data, note = exchange.download.data, exchange.success.text.partition("<br><br>")[2]
+        failure = _unsigned(SignResult, exchange, interruption, Cause.BAD_PSBT)
+        return _explained(failure, exchange, sent)
+
+    psbt = transaction = txid = None
     try:
-        transaction, txid = verify.final_transaction(sent, data) if finalize else (None, None)
-        psbt = None if finalize else verify.signed_psbt(sent, data, fingerprint)
-        if exchange.strangers:
-            names = ", ".join(sorted(exchange.strangers))
-            raise BunkerError(
-                Cause.FOREIGN_CREDENTIALS, f"it may have been signed on the credential of {names}"
-            )
+        if finalize:
+            transaction, txid = verify.final_transaction(sent, exchange.download.data)
+        else:
+            psbt = verify.signed_psbt(sent, exchange.download.data, fingerprint)
+            txid = verify.expected_txid(sent)
     except BunkerError as error:
-        return of_error(SignResult, error, may_have_signed=True)
-    broadcast = note.startswith(_BROADCAST)
+        return _explained(of_error(SignResult, error, may_have_signed=True), exchange, sent)
+
+    reason = _explorers_answer(exchange)
+    broadcast = _was_broadcast(exchange, txid)
+    if exchange.strangers:
+        names = ", ".join(sorted(exchange.strangers))
+        return SignResult(
+            status=SignStatus.FAILED,
+            cause=Cause.FOREIGN_CREDENTIALS,
+            reason=f"it may have been signed on the credential of {names}",
+            may_have_signed=True,
+            approved=True,
+            txid=txid,
+            broadcast=broadcast,
+        )
+    if broadcast:
+        reason = ""
     return SignResult(
         status=SignStatus.SIGNED,
+        reason=reason,
         may_have_signed=True,
+        approved=True,
         psbt=psbt,
         transaction=transaction,
         txid=txid,
         broadcast=broadcast,
-        reason="" if broadcast else note,
     )
 
 
 def of_message(
     exchange: Exchange, interruption: BunkerError | None, text: str, *, segwit: bool
 ) -> MessageResult:
-    if exchange.message is None:
-        return unsigned(MessageResult, exchange, interruption, Cause.BAD_MESSAGE)
-    signature, address = exchange.message.signature, exchange.message.address
+    """SIGNED if the key behind the address that came back signed this text."""
+    answer = exchange.message
+    if answer is None:
+        return _unsigned(MessageResult, exchange, interruption, Cause.BAD_MESSAGE)
     try:
-        pubkey = verify.message_signer(text, signature, address, segwit=segwit)
+        signed = verify.signed_message(text, answer.signature, answer.address, segwit=segwit)
     except BunkerError as error:
         return of_error(MessageResult, error, may_have_signed=True)
     return MessageResult(
         status=SignStatus.SIGNED,
         may_have_signed=True,
-        signature=signature,
-        address=address,
-        pubkey=pubkey,
-    )
-
-
-def unsigned(
-    kind: type[Outcome], exchange: Exchange, interruption: BunkerError | None, bad_input: Cause
-) -> Outcome:
-    if interruption:
-        return of_error(
-            kind, interruption, may_have_signed=exchange.sent or bool(exchange.strangers)
-        )
-    status, cause, reason, may_have_signed = diagnose(
-        None if exchange.success else exchange.problem, bad_input
-    )
-    return kind(
-        status=status,
-        cause=cause,
-        reason=reason,
-        may_have_signed=may_have_signed or bool(exchange.strangers),
+        approved=True,
+        signature=signed.signature,
+        address=answer.address,
+        pubkey=signed.pubkey,
     )
 
 
 def of_error(kind: type[Outcome], error: BunkerError, *, may_have_signed: bool = False) -> Outcome:
-    status = SignStatus.WS_ERROR if isinstance(error, ConnectError) else SignStatus.FAILED
+    """The result that stands for an exception."""
+    status = SignStatus.FAILED
     if error.cause is Cause.TIMEOUT:
         status = SignStatus.TIMEOUT
+    elif isinstance(error, ConnectError):
+        status = SignStatus.WS_ERROR
     return kind(
         status=status, cause=error.cause, reason=error.detail, may_have_signed=may_have_signed
     )
+
+
+def _unsigned(
+    kind: type[Outcome], exchange: Exchange, interruption: BunkerError | None, bad_input: Cause
+) -> Outcome:
+    # A stranger's request may have signed our PSBT, whatever became of ours.
+    crossed = bool(exchange.strangers)
+    if interruption:
+        return of_error(kind, interruption, may_have_signed=exchange.sent or crossed)
+    problem = exchange.problem
+    if exchange.success:
+        problem = None
+    diagnosis = diagnose(problem, bad_input)
+    return kind(
+        status=diagnosis.status,
+        cause=diagnosis.cause,
+        reason=diagnosis.reason,
+        may_have_signed=diagnosis.may_have_signed or crossed,
+        approved=diagnosis.approved,
+    )
+
+
+def _explained(failure: SignResult, exchange: Exchange, sent: Psbt) -> SignResult:
+    """Add what the caller needs in order to follow a failure up."""
+    if failure.may_have_signed:
+        txid = verify.expected_txid(sent)
+        # With another's transaction in the answer, the approval was not of ours.
+        announced = bool(exchange.success) and failure.cause is not Cause.WRONG_TRANSACTION
+        return replace(
+            failure,
+            txid=txid,
+            approved=failure.approved or announced,
+            broadcast=_was_broadcast(exchange, txid),
+        )
+    if failure.approved:
+        return replace(failure, reason=failure.reason + _BUDGET_SPENT)
+    if "key path information" in failure.reason and sent.has_taproot_keys():
+        return replace(failure, reason=failure.reason + _ONLY_EDGE)
+    return failure
+
+
+def _explorers_answer(exchange: Exchange) -> str:
+    if exchange.success is None:
+        return ""
+    return exchange.success.text.partition("<br><br>")[2]
+
+
+def _was_broadcast(exchange: Exchange, txid: str | None) -> bool:
+    """CKBunker calls any HTTP 200 a success, so the explorer must have named our transaction."""
+    return _explorers_answer(exchange).strip() == f"{_BROADCAST}{txid}"

@@ -1,210 +1,222 @@
-"""PSBTs as people have them, and the little of their structure that checking a signature needs."""
+"""A strict reader for binary PSBTs of version 0 and 2.
 
-import json
-import os
-from base64 import b64decode
+embit's class would not do: it takes many invalid PSBTs, changes a sequence of 0 and misses
+version 2's lock times.
+"""
+
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
-from io import BytesIO
-from typing import TypeAlias
+from typing import Any
 
-from embit import compact
-from embit.psbt import PSBT
-from embit.script import Script
-from embit.transaction import Transaction, TransactionInput, TransactionOutput
-
-from ..errors import BunkerError, Cause
-
-PsbtSource: TypeAlias = bytes | bytearray | memoryview | str | os.PathLike[str] | PSBT
-Fields = dict[bytes, bytes]
+from ..causes import Cause
+from ..errors import BunkerError
+from . import fields as keys
+from .fields import Fields, Shape
+from .transaction import (
+    Transaction,
+    TxIn,
+    TxOut,
+    hash256,
+    number,
+    read_output,
+    read_size,
+    read_sized,
+    read_transaction,
+    sized,
+)
 
 MAGIC = b"psbt\xff"
-MAX_PSBT_BYTES = 14_916
-"""The most that fits, as base64, into CKBunker's frame of 19,999 characters."""
-_MAX_SOURCE_BYTES = 1_000_000
+"""What every binary PSBT starts with."""
+
+# By version
+_REQUIRED_GLOBALS = {
+    0: (keys.UNSIGNED_TX,),
+    2: (keys.TX_VERSION, keys.INPUT_COUNT, keys.OUTPUT_COUNT),
+}
+_REQUIRED_OF_INPUT = {0: (), 2: (keys.PREVIOUS_TXID, keys.OUTPUT_INDEX)}
+_REQUIRED_OF_OUTPUT = {0: (), 2: (keys.AMOUNT, keys.SCRIPT)}
+
+_FINAL_SEQUENCE = b"\xff" * 4
 
 
-@dataclass(frozen=True)
-class Parsed:
+@dataclass(frozen=True, repr=False)
+class Psbt:
+    """A well-formed PSBT: its bytes, its transaction and its fields."""
+
     raw: bytes
     tx: Transaction
+    globals: Fields
     inputs: list[Fields]
+    outputs: list[Fields]
 
     @property
     def hash(self) -> str:
+        """The name by which CKBunker knows it."""
         return sha256(self.raw).hexdigest()
 
+    def has_taproot_keys(self) -> bool:
+        """Whether any input names a key in BIP-371's way."""
+        return any(key.startswith(keys.TAP_KEY_PATH) for fields in self.inputs for key in fields)
 
-def load_psbt(source: PsbtSource) -> bytes:
-    """The binary PSBT, from binary, base64 or hex, a file of those, or an embit object. Raises BunkerError."""
-    return read(source).raw
+    @cached_property
+    def coins(self) -> list[TxOut | None]:
+        """What each input spends, where the PSBT says. Raises BunkerError if that is untrue."""
+        coins = []
+        for index, fields in enumerate(self.inputs):
+            try:
+                coins.append(_read_coin(fields, self.tx.inputs[index].outpoint))
+            except ValueError as error:
+                raise _malformed(f"input {index}: {error}") from None
+        return coins
 
 
-def read(source: PsbtSource) -> Parsed:
-    raw = _decode(_content(source))
-    if not raw:
-        raise BunkerError(Cause.BAD_PSBT, "the PSBT is empty")
+def parse(raw: bytes) -> Psbt:
+    """Read a binary PSBT, which only white space may follow. Raises BunkerError."""
     try:
-        return parse(raw)
-    except BunkerError as error:
-        problem = error
-    if not raw.startswith(MAGIC):
-        if read_transaction(raw):
-            raise BunkerError(
-                Cause.RAW_TRANSACTION,
-                "this is a raw transaction; export it from the wallet as a PSBT",
-            )
-        raise BunkerError(
-            Cause.BAD_PSBT,
-            "this is not a PSBT in binary, base64 or hex (a file must be given as a Path)",
-        )
-    try:
-        parse(raw.replace(b"\r\n", b"\n"))
-    except BunkerError:
-        raise problem from None
-    raise BunkerError(
-        Cause.NEWLINES_TRANSLATED,
-        "the PSBT was copied as text, which translated its newlines to CRLF",
-    )
-
-
-def read_for_upload(source: PsbtSource) -> Parsed:
-    psbt = read(source)
-    if len(psbt.raw) > MAX_PSBT_BYTES:
-        detail = f"the PSBT is {len(psbt.raw):,} bytes, and CKBunker's 20,000-character frame holds {MAX_PSBT_BYTES:,}"
-        raise BunkerError(Cause.TOO_BIG, detail)
-    return psbt
-
-
-def parse(raw: bytes) -> Parsed:
-    """Not embit's PSBT class, which changes a sequence of 0 and misses version 2's lock times."""
-    stream = BytesIO(raw)
-    try:
-        if stream.read(len(MAGIC)) != MAGIC:
-            raise ValueError("it lacks the magic bytes")
-        shared = _read_map(stream)
-        tx = read_transaction(shared[b"\0"]) if b"\0" in shared else None
-        if tx is None and (b"\0" in shared or b"\2" not in shared):
-            raise ValueError("it holds no readable transaction")
-        inputs = [
-            _read_map(stream)
-            for _ in range(len(tx.vin) if tx else compact.from_bytes(shared[b"\4"]))
-        ]
-        outputs = [
-            _read_map(stream)
-            for _ in range(len(tx.vout) if tx else compact.from_bytes(shared[b"\5"]))
-        ]
-        end = stream.tell()
-        if stream.read().strip():
-            raise ValueError("other data follows it")
-        return Parsed(raw[:end], tx or _assemble(shared, inputs, outputs), inputs)
+        return _parse(raw)
     except EOFError:
-        raise BunkerError(
-            Cause.TRUNCATED, f"the PSBT is truncated: it breaks off after {len(raw):,} bytes"
-        ) from None
-    except KeyError as error:
-        raise BunkerError(
-            Cause.BAD_PSBT, f"the version 2 PSBT lacks field 0x{error.args[0].hex()}"
-        ) from None
-    except (ValueError, RuntimeError) as error:
-        raise BunkerError(Cause.BAD_PSBT, f"the PSBT is malformed: {error}") from None
+        detail = f"the PSBT is truncated: it breaks off after {len(raw):,} bytes"
+        raise BunkerError(Cause.TRUNCATED, detail) from None
+    except ValueError as error:
+        raise _malformed(str(error)) from None
 
 
-def read_transaction(raw: bytes) -> Transaction | None:
-    try:
-        tx = Transaction.parse(raw)
-        return tx if tx.serialize() == raw else None
-    except Exception:  # embit raises whatever it trips over
-        return None
+def encode(globals_: Fields, inputs: list[Fields], outputs: list[Fields]) -> bytes:
+    """The binary PSBT with these fields, in their order."""
+    parts = [MAGIC]
+    for fields in (globals_, *inputs, *outputs):
+        for key, value in fields.items():
+            parts += sized(key), sized(value)
+        parts.append(b"\0")
+    return b"".join(parts)
 
 
-def number(value: bytes) -> int:
-    return int.from_bytes(value, "little")
+def fallback_locktime(globals_: Fields) -> bytes:
+    """The lock time of a version 2 PSBT when no input requires one."""
+    return globals_.get(keys.FALLBACK_LOCKTIME, bytes(4))
 
 
-def _content(source: PsbtSource) -> bytes:
-    if isinstance(source, os.PathLike):
-        try:
-            with open(source, "rb") as file:
-                content = file.read(_MAX_SOURCE_BYTES + 1)
-        except OSError as error:
-            raise BunkerError(
-                Cause.BAD_PSBT, f"cannot read {os.fspath(source)}: {error.strerror}"
-            ) from None
-    elif isinstance(source, str):
-        content = source.encode(errors="replace")
-    elif isinstance(source, bytes | bytearray | memoryview):
-        content = bytes(source)
-    elif isinstance(source, PSBT):
-        changed, meant = source.tx, source.tx
-        for txin, scope in zip(meant.vin, source.inputs, strict=True):
-            txin.sequence = txin.sequence if scope.sequence is None else scope.sequence
-        content = source.serialize().replace(changed.serialize(), meant.serialize(), 1)
+def _malformed(problem: str) -> BunkerError:
+    return BunkerError(Cause.BAD_PSBT, f"the PSBT is malformed: {problem}")
+
+
+def _parse(raw: bytes) -> Psbt:
+    if not raw.startswith(MAGIC):
+        raise ValueError("it lacks the magic bytes")
+    globals_, at = _read_map(raw, len(MAGIC))
+    version = number(globals_.get(keys.VERSION, b""))
+    if version not in _REQUIRED_GLOBALS:
+        raise ValueError("its version is neither 0 nor 2")
+    keys.check_fields(globals_, keys.GLOBAL_SHAPES, version, _REQUIRED_GLOBALS[version])
+
+    tx = None
+    if version == 0:
+        tx = _unsigned_transaction(globals_[keys.UNSIGNED_TX])
+        input_count = len(tx.inputs)
+        output_count = len(tx.outputs)
     else:
-        raise TypeError(
-            f"a PSBT is bytes, text, a path or an embit PSBT, not {type(source).__name__}"
-        )
-    if len(content) > _MAX_SOURCE_BYTES:
-        detail = f"the PSBT is over {_MAX_SOURCE_BYTES:,} bytes, and CKBunker's frame holds {MAX_PSBT_BYTES:,}"
-        raise BunkerError(Cause.TOO_BIG, detail)
-    return content
+        input_count, _ = read_size(globals_[keys.INPUT_COUNT], 0)
+        output_count, _ = read_size(globals_[keys.OUTPUT_COUNT], 0)
+
+    inputs, at = _read_maps(raw, at, input_count)
+    outputs, at = _read_maps(raw, at, output_count)
+    _check_maps("input", inputs, keys.INPUT_SHAPES, version, _REQUIRED_OF_INPUT[version])
+    _check_maps("output", outputs, keys.OUTPUT_SHAPES, version, _REQUIRED_OF_OUTPUT[version])
+    if raw[at:].strip():
+        raise ValueError("other data follows it")
+    return Psbt(raw[:at], tx or _assemble(globals_, inputs, outputs), globals_, inputs, outputs)
 
 
-def _decode(content: bytes) -> bytes:
-    """Text is decoded as far as it goes, so that a cut copy is reported as truncated."""
-    if content.startswith(MAGIC):
-        return content
-    try:
-        text = "".join(content.decode(json.detect_encoding(content)).split())
-        if text.startswith("cHNidP"):
-            return b64decode(
-                text if len(text) % 4 == 0 else text[: len(text) - (len(text) % 4 == 1)] + "=="
-            )
-        return bytes.fromhex(text[: len(text) // 2 * 2])
-    except ValueError:
-        return content
-
-
-def _read_map(stream: BytesIO) -> Fields:
+def _read_map(raw: bytes, at: int) -> tuple[Fields, int]:
     fields: Fields = {}
-    while key := _read_sized(stream):
-        fields[key] = _read_sized(stream)
-    return fields
+    while True:
+        key, at = read_sized(raw, at)
+        if not key:
+            return fields, at
+        if key in fields:
+            raise ValueError(f"a key of type {key[0]:#04x} is repeated")
+        fields[key], at = read_sized(raw, at)
 
 
-def _read_sized(stream: BytesIO) -> bytes:
-    first = stream.read(1)
-    if not first:
-        raise EOFError
-    size = first[0] if first[0] < 0xFD else number(stream.read(1 << (first[0] - 0xFC)))
-    data = stream.read(min(size, 1 << 30))
-    if len(data) < size:
-        raise EOFError
-    return data
+def _read_maps(raw: bytes, at: int, count: int) -> tuple[list[Fields], int]:
+    maps = []
+    for _ in range(count):
+        fields, at = _read_map(raw, at)
+        maps.append(fields)
+    return maps, at
 
 
-def _assemble(shared: Fields, inputs: list[Fields], outputs: list[Fields]) -> Transaction:
-    return Transaction(
-        number(shared[b"\2"][:4]),
-        [
-            TransactionInput(
-                each[b"\x0e"][::-1],
-                number(each[b"\x0f"][:4]),
-                sequence=number(each.get(b"\x10", b"\xff" * 4)[:4]),
-            )
-            for each in inputs
-        ],
-        [TransactionOutput(number(each[b"\3"][:8]), Script(each[b"\4"])) for each in outputs],
-        _locktime(shared, inputs),
-    )
+def _check_maps(
+    kind: str,
+    maps: list[Fields],
+    shapes: dict[int, Shape],
+    version: int,
+    required: tuple[bytes, ...],
+) -> None:
+    for index, fields in enumerate(maps):
+        try:
+            keys.check_fields(fields, shapes, version, required)
+        except ValueError as error:
+            raise ValueError(f"{kind} {index}: {error}") from None
 
 
-def _locktime(shared: Fields, inputs: list[Fields]) -> int:
+def _unsigned_transaction(raw: bytes) -> Transaction:
+    found = read_transaction(raw, may_have_witness=False)
+    if found is None:
+        raise ValueError("its unsigned transaction cannot be read")
+    if any(found.script_sigs):
+        raise ValueError("its unsigned transaction has a scriptSig")
+    return found.tx
+
+
+def _assemble(globals_: Fields, inputs: list[Fields], outputs: list[Fields]) -> Transaction:
+    """The transaction that a version 2 PSBT spreads over its fields."""
+    txins = []
+    for fields in inputs:
+        outpoint = fields[keys.PREVIOUS_TXID] + fields[keys.OUTPUT_INDEX]
+        txins.append(TxIn(outpoint, fields.get(keys.SEQUENCE, _FINAL_SEQUENCE)))
+    txouts = [TxOut(fields[keys.AMOUNT], fields[keys.SCRIPT]) for fields in outputs]
+    return Transaction(globals_[keys.TX_VERSION], txins, txouts, _locktime(globals_, inputs))
+
+
+def _locktime(globals_: Fields, inputs: list[Fields]) -> bytes:
     """BIP-370: the latest of the kind that every locked input allows, heights first."""
-    locked = [each for each in inputs if b"\x11" in each or b"\x12" in each]
+    kinds = (keys.REQUIRED_HEIGHT, keys.REQUIRED_TIME)
+    locked = [fields for fields in inputs if not fields.keys().isdisjoint(kinds)]
     if not locked:
-        return number(shared.get(b"\3", b"")[:4])
-    for kind in (b"\x12", b"\x11"):
-        if all(kind in each for each in locked):
-            return max(number(each[kind][:4]) for each in locked)
+        return fallback_locktime(globals_)
+    for kind in kinds:
+        if all(kind in fields for fields in locked):
+            return max((fields[kind] for fields in locked), key=number)
     raise ValueError("its inputs need both a height lock and a time lock")
+
+
+def _read_coin(fields: Fields, outpoint: bytes) -> TxOut | None:
+    claimed = None
+    if keys.WITNESS_UTXO in fields:
+        claimed, _ = read_output(fields[keys.WITNESS_UTXO], 0)
+    raw = fields.get(keys.PREVIOUS_TX)
+    if raw is None:
+        return claimed
+
+    previous = read_transaction(raw)
+    if previous is None:
+        raise ValueError("its previous transaction cannot be read")
+    if any(previous.witnesses):
+        raw = previous.tx.encode(previous.script_sigs)
+    index = number(outpoint[32:])
+    if hash256(raw) != outpoint[:32] or index >= len(previous.tx.outputs):
+        raise ValueError("its previous transaction does not hold the coin that it spends")
+    coin = previous.tx.outputs[index]
+    if claimed not in (None, coin):
+        raise ValueError("its witness UTXO contradicts its previous transaction")
+    return coin
+
+
+def __getattr__(name: str) -> Any:
+    """Names that have moved to the package, until their users have followed."""
+    if name in ("Parsed", "PsbtSource", "MAX_PSBT_BYTES", "load_psbt", "read_for_upload"):
+        return getattr(sys.modules[str(__package__)], name.replace("Parsed", "Psbt"))
+    raise AttributeError(name)

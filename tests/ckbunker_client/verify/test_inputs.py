@@ -85,7 +85,7 @@ async def test_the_size_limit_is_exact():
         for size, cause in (MAX_PSBT_BYTES, None), (MAX_PSBT_BYTES + 1, Cause.TOO_BIG):
             padded = edited(
                 CLEAN, lambda psbt: psbt.globals.update({b"\xf0": bytes(size - len(CLEAN) - 5)})
-            )  # noqa: B023
+            )
             assert (len(padded), (await pair.client.submit_psbt(padded)).cause) == (size, cause)
     assert len(frames.upload(padded)) >= 20_000
 
