@@ -1,93 +1,119 @@
 """How a running policy differs from the expected one, by rule and by setting."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from difflib import SequenceMatcher
 
-from coldcard_model.firmware.micropython import fixed
-from coldcard_model.policy.policy import Policy, Rule, WhitelistOptions
-from coldcard_model.policy.summary import describe_rule
+from coldcard_model import Policy, Rule, WhitelistOptions, describe_rule
 
-from .summary_reader import in_sats
+from .summary_reader import SHARE_SHOWN_AS_ZERO, in_sats
 
-_LOCKER = ("set_sl", "allow_sl")  # CKBunker and a reboot change these by themselves
+# CKBunker and a reboot change the locker's settings by themselves.
+_NOT_COMPARED = ("rules", "firmware", "set_sl", "allow_sl")
+_SETTINGS = [each.name for each in fields(Policy) if each.name not in _NOT_COMPARED]
+_CONDITIONS = [each.name for each in fields(Rule)]
 
 
 def differences(expected: Policy, running: Policy) -> list[str]:
-    wanted, seen = (
-        replace(each, boot_to_hsm=each.boot_to_hsm and "on") for each in (expected, running)
-    )
-    settings = [each.name for each in fields(Policy) if each.name not in ("rules", *_LOCKER)]
-    return _rules([*map(_as_shown, expected.rules)], [*map(_as_shown, running.rules)]) + _changes(
-        wanted, seen, settings
-    )
+    """One line for each difference that a summary can show.
+
+    Old firmware keeps the case of a bech32 address, and then never matches it. So load the
+    expected policy with the running one's firmware.
+    """
+    running_rules = [_as_shown(rule, _share_as_read(rule)) for rule in running.rules]
+    shares = {rule.min_pct_self_transfer for rule in running_rules}
+    expected_rules = [
+        _as_shown(rule, _share_as_shown(rule, expected, shares)) for rule in expected.rules
+    ]
+    return [
+        *_rule_differences(expected_rules, running_rules),
+        *_changes(_without_code(expected), _without_code(running), _SETTINGS),
+    ]
 
 
-def _as_shown(rule: Rule) -> Rule:
+def _without_code(policy: Policy) -> Policy:
+    return replace(policy, boot_to_hsm=policy.boot_to_hsm and "on")
+
+
+def _as_shown(rule: Rule, share: float | None) -> Rule:
     """Without what a summary cannot tell apart."""
+    if rule.whitelist_opts == WhitelistOptions():
+        rule = replace(rule, whitelist_opts=None)
+    return replace(rule, min_pct_self_transfer=share)
+
+
+def _share_as_read(rule: Rule) -> float | None:
+    if not rule.min_pct_self_transfer:
+        return None
+    return round(rule.min_pct_self_transfer, 2) or SHARE_SHOWN_AS_ZERO
+
+
+def _share_as_shown(rule: Rule, policy: Policy, running: set[float | None]) -> float | None:
+    """To two places. A half goes up or down by the width of float, which a status may not tell."""
     share = rule.min_pct_self_transfer
-    options = None if rule.whitelist_opts == WhitelistOptions() else rule.whitelist_opts
-    return replace(
-        rule, min_pct_self_transfer=float(fixed(share or 0, 2)) or None, whitelist_opts=options
-    )
+    if not share:
+        return None
+    roundings = []
+    for hardware in (False, True):
+        floats = replace(policy.firmware, hardware=hardware).floats
+        shown = floats.fixed(floats.parse(f"{share:.7g}"), 2)
+        roundings.append(float(shown) or SHARE_SHOWN_AS_ZERO)
+    roundings.append(_share_as_read(rule) or SHARE_SHOWN_AS_ZERO)
+    return next((each for each in roundings if each in running), roundings[0])
 
 
-def _rules(wanted: list[Rule], seen: list[Rule]) -> list[str]:
-    if wanted != seen and sorted(map(repr, wanted)) == sorted(map(repr, seen)):
-        moved = [
-            (number, seen.index(rule) + 1)
-            for number, rule in enumerate(wanted, 1)
-            if seen[number - 1] != rule
-        ]
-        return [
-            f"rule #{number} is out of order: it runs as rule #{place}" for number, place in moved
-        ]
-    lines = []
-    for kind, start, end, seen_start, seen_end in SequenceMatcher(
-        None, wanted, seen, autojunk=False
-    ).get_opcodes():
-        paired = min(end - start, seen_end - seen_start)
-        for offset in range(paired if kind == "replace" else 0):
-            changes = _changes(
-                wanted[start + offset],
-                seen[seen_start + offset],
-                [each.name for each in fields(Rule)],
-            )
-            lines += [f"rule #{start + offset + 1} {change}" for change in changes]
-        lines += [
-            f"rule #{index + 1} is missing: {_text(wanted[index])}"
-            for index in range(start + paired, end)
-        ]
-        extra = range(seen_start + paired, seen_end)
-        lines += [
-            f"rule #{index + 1} on the device is not expected: {_text(seen[index])}"
-            for index in extra
-        ]
-    return lines
+def _rule_differences(expected: list[Rule], running: list[Rule]) -> Iterator[str]:
+    if Counter(expected) == Counter(running):
+        for number, rule in enumerate(expected, 1):
+            if running[number - 1] != rule:
+                yield f"rule #{number} is out of order: it runs as rule #{running.index(rule) + 1}"
+        return
+    matcher = SequenceMatcher(None, expected, running, autojunk=False)
+    for _, start, end, running_start, running_end in matcher.get_opcodes():
+        wanted = range(start, end)
+        found = range(running_start, running_end)
+        for index, running_index in zip(wanted, found, strict=False):
+            for change in _changes(expected[index], running[running_index], _CONDITIONS):
+                yield f"rule #{index + 1} {change}"
+        for index in wanted[len(found) :]:
+            yield f"rule #{index + 1} is missing: {_describe(expected[index])}"
+        for index in found[len(wanted) :]:
+            yield f"rule #{index + 1} on the device is not expected: {_describe(running[index])}"
 
 
-def _changes(wanted: object, seen: object, names: list[str]) -> list[str]:
-    lines = []
+def _changes(expected: object, running: object, names: Iterable[str]) -> Iterator[str]:
     for name in names:
-        before, after = getattr(wanted, name), getattr(seen, name)
+        before = getattr(expected, name)
+        after = getattr(running, name)
         if name == "whitelist" and before and after and set(before) != set(after):
-            lines += [
-                f"whitelist: {address} was added" for address in after if address not in before
-            ]
-            lines += [
-                f"whitelist: {address} was removed" for address in before if address not in after
-            ]
+            yield from (f"whitelist: {each} was added" for each in _only_in(after, before))
+            yield from (f"whitelist: {each} was removed" for each in _only_in(before, after))
         elif before != after:
-            lines.append(f"{name}: expected {_value(before)}, running {_value(after)}")
-    return lines
+            yield f"{name}: expected {_show(before)}, running {_show(after)}"
 
 
-def _value(value: object) -> str:
-    if isinstance(value, tuple):
-        return ", ".join(value) or "none"
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return f"{value:,}" if isinstance(value, int) else "none" if value is None else str(value)
+def _only_in(addresses: tuple[str, ...], others: tuple[str, ...]) -> list[str]:
+    known = set(others)
+    return [address for address in addresses if address not in known]
 
 
-def _text(rule: Rule) -> str:
+def _show(value: object) -> str:
+    match value:
+        case None | ():
+            return "none"
+        case True:
+            return "on"
+        case False:
+            return "off"
+        case int():
+            return f"{value:,}"
+        case tuple():
+            return ", ".join(value)
+        case WhitelistOptions():
+            return f"{value.mode} with allow_zeroval_outs {_show(value.allow_zeroval_outs)}"
+    return str(value)
+
+
+def _describe(rule: Rule) -> str:
     return in_sats(describe_rule(rule, "BTC"))

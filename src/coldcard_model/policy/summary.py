@@ -8,7 +8,6 @@ from ..firmware import DEFAULT_FIRMWARE, Firmware
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule
 
 ANY_PATH = "(any path)"
-PATH_WORDS = {"any": "(any path)", "p2sh": "(any P2SH)"}
 
 
 def summarise(policy: Policy, chain: Chain, firmware: Firmware | None = None) -> str:
