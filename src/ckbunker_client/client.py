@@ -45,6 +45,8 @@ class Options(TypedDict, total=False):
     proxy: str | None
     ca_file: str | os.PathLike[str] | None
     clock: Clock
+    turn_dir: str | os.PathLike[str] | None
+    redis: str | None
     route: Route
     """Replaces the network; this is how the test kit connects in memory."""
 
@@ -113,10 +115,31 @@ class BunkerClient:
             self._closed = True
             await self.session.close()
 
-    async def status(self, *, timeout: float | None = None) -> Status:
-        """Fresh from the device. It does not wait for other calls. Raises ConnectError."""
+    async def status(self, *, fresh: bool = False, timeout: float | None = None) -> Status:
+        """What the bunker last read, or with `fresh` what the device says. Raises BunkerError."""
         async with self._deadline(timeout, _Progress("the bunker")):
             return await self.session.fresh_status()
+
+    @asynccontextmanager
+    async def turn(
+        self, *, auth: Iterable[Credential] = (), timeout: float | None = None
+    ) -> AsyncIterator[None]:
+        """Hold the turn over several calls, from a TOTP step that `auth` has not used."""
+        await self.wait_for_totp_step(auth, timeout=timeout)
+        yield
+
+    async def seconds_until_totp_step(
+        self, auth: Iterable[Credential], *, timeout: float | None = None
+    ) -> float:
+        """How long until these users have an unused TOTP step."""
+        return self._steps.seconds_until_unused(list(auth))
+
+    async def wait_for_totp_step(
+        self, auth: Iterable[Credential], *, timeout: float | None = None
+    ) -> None:
+        """Wait, without the turn, until these users have an unused TOTP step."""
+        async with self._deadline(timeout, _Progress("the next TOTP step")):
+            await self._steps.wait_for_unused(list(auth))
 
     async def status_updates(self) -> AsyncGenerator[Status, None]:
         """A fresh status, then the latest whenever the bunker reports a change. Raises ConnectError."""

@@ -77,8 +77,8 @@ class SyncBunkerClient:
             finally:
                 background.close()
 
-    def status(self, *, timeout: float | None = None) -> Status:
-        return self._run(self._client.status(timeout=timeout))
+    def status(self, *, fresh: bool = False, timeout: float | None = None) -> Status:
+        return self._run(self._client.status(fresh=fresh, timeout=timeout))
 
     def status_updates(self) -> Iterator[Status]:
         updates = self._client.status_updates()
