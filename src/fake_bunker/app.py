@@ -8,11 +8,12 @@ from aiohttp import web
 from yarl import URL
 
 from .bunker import FakeBunker
+from .coldcard import FakeColdcard
 from .control import api as control
 from .server import routes
 
 
-def create_app(bunker: FakeBunker, *, any_host: bool = False) -> web.Application:
+def create_app(bunker: FakeColdcard, *, any_host: bool = False) -> web.Application:
     """`any_host` lets the control API be reached under any host name."""
     handlers: set[asyncio.Task[object]] = set()
 
@@ -23,6 +24,8 @@ def create_app(bunker: FakeBunker, *, any_host: bool = False) -> web.Application
         try:
             if f"{request.path}/".startswith(f"{control.PREFIX}/"):
                 return await control.handle(bunker, request, any_host=any_host)
+            if not isinstance(bunker, FakeBunker):
+                raise web.HTTPFound(f"{control.PREFIX}/")
             return await routes.handle(bunker.server(), request)
         except (web.HTTPException, ConnectionError):
             raise
@@ -46,7 +49,7 @@ def create_app(bunker: FakeBunker, *, any_host: bool = False) -> web.Application
 
 
 @asynccontextmanager
-async def running(bunker: FakeBunker, *, any_host: bool = False) -> AsyncIterator[web.AppRunner]:
+async def running(bunker: FakeColdcard, *, any_host: bool = False) -> AsyncIterator[web.AppRunner]:
     """The application set up, and not yet listening anywhere."""
     runner = web.AppRunner(create_app(bunker, any_host=any_host), access_log=None)
     await runner.setup()
@@ -57,7 +60,7 @@ async def running(bunker: FakeBunker, *, any_host: bool = False) -> AsyncIterato
 
 
 @asynccontextmanager
-async def serve(bunker: FakeBunker, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+async def serve(bunker: FakeColdcard, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
     """Listen on a TCP port, and give the URL."""
     async with running(bunker, any_host=host not in ("127.0.0.1", "::1", "localhost")) as runner:
         await web.TCPSite(runner, host, port).start()

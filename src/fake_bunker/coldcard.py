@@ -4,10 +4,13 @@
 """
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from random import Random
+from threading import RLock
 from typing import Any, Unpack, get_args
+
+from coldcard_model import DeviceError
 
 from .builders.accounts import DescriptorAccount, SingleForm, multisig_descriptor, single_descriptor
 from .builders.psbts import Payment, Shape, build_psbt
@@ -36,6 +39,10 @@ class FakeColdcard:
         self.random = random or Random(0)
         self.errors: deque[Exception] = deque(maxlen=_KEPT_ERRORS)
         """Defects of the fake, and uses of what it does not model."""
+        self.lock = RLock()
+        """Held while the device runs a command or an event, which may be in another thread."""
+        self.watchers: list[Callable[[], None]] = []
+        """Called after each event and reset."""
         self._first_settings = checked(setup, DeviceSettings)
         self._start(self._first_settings)
 
@@ -51,6 +58,7 @@ class FakeColdcard:
         self.settings = settings
         self.plugged = True
         self.errors.clear()
+        self._tell_watchers()
 
     def raise_errors(self) -> None:
         """Raise what is in `errors`, if anything, as an ExceptionGroup."""
@@ -102,8 +110,9 @@ class FakeColdcard:
         """What `GET /_fake/state` answers. Looking uses no USB command."""
         device = self.device
         status = None
-        if device.powered and device.hsm_commands:
-            status = device.status()
+        with self.lock, suppress(DeviceError):  # its HSM commands may be switched off
+            if device.powered:
+                status = device.status()
         policy = None
         if device.hsm:
             policy = dict(device.hsm.policy.saved())
@@ -127,17 +136,17 @@ class FakeColdcard:
         """Let time pass at once."""
         if not 0 <= seconds <= _LONGEST_ADVANCE:
             raise ValueError(f"seconds must be from 0 to {_LONGEST_ADVANCE:,}")
-        with self._event():
+        with self.event():
             self.clock.advance(seconds)
 
     def approve(self) -> None:
         """The person at the device presses OK."""
-        with self._event():
+        with self.event():
             self.device.answer(approve=True)
 
     def refuse(self) -> None:
         """The person at the device presses X."""
-        with self._event():
+        with self.event():
             self.device.answer(approve=False)
 
     def local_code(self, code: str | None = None) -> None:
@@ -146,7 +155,7 @@ class FakeColdcard:
             raise ValueError("a code is six digits")
         if code is None and not self.device.asks_for_local_code:
             raise ValueError("no code was given, and no running rule has local_conf")
-        with self._event():
+        with self.event():
             self.device.type_code(code)
 
     def eject_sd(self) -> None:
@@ -163,26 +172,33 @@ class FakeColdcard:
 
     def unplug(self) -> None:
         """Cut the data lines; the device keeps its power. A host finds out when it next asks."""
-        with self._event():
+        with self.event():
             self.plugged = False
 
     def plug(self) -> None:
         """Connect the data lines again."""
-        with self._event():
+        with self.event():
             self.plugged = True
 
     def reboot(self, approve: bool = True) -> None:
         """Power-cycle the device and enter the PIN; with `approve`, also start the saved policy."""
-        with self._event():
+        with self.event():
             self.device.power_cycle()
             if approve:
                 self.device.answer(approve=True)
 
     @contextmanager
-    def _event(self) -> Iterator[None]:
+    def event(self) -> Iterator[None]:
+        """Hold this around a change to the device, so that whatever serves it keeps up."""
         self._before_event()
-        yield
+        with self.lock:
+            yield
         self._after_event()
+        self._tell_watchers()
+
+    def _tell_watchers(self) -> None:
+        for watcher in tuple(self.watchers):
+            watcher()
 
     def _before_event(self) -> None:
         """For a subclass that must bring its timers up to the clock first."""

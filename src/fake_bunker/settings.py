@@ -12,10 +12,11 @@ from coldcard_model.bitcoin.chain import Chain
 from coldcard_model.bitcoin.keys import Keyring
 from coldcard_model.bitcoin.multisig import read_setup_file
 from coldcard_model.device.coldcard import Coldcard
-from coldcard_model.device.users import Mode, stored_secret
+from coldcard_model.device.users import Mode, password_key
 from coldcard_model.errors import DeviceError, NotModelled
 
 from .builders.policies import ALICE_SECRET, TWO_TIER
+from .otp_secrets import read_otp_secret
 
 Shape = TypeVar("Shape", bound=Struct)
 
@@ -103,9 +104,7 @@ def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: R
     device = Coldcard(keys, settings.chain, settings.serial, wallets, ticks, random, firmware)
     for name, user in settings.users.items():
         try:
-            device.create_user(
-                name, user.mode, stored_secret(user.mode, user.secret, settings.serial)
-            )
+            device.create_user(name, user.mode, _key_of(user, settings.serial))
         except (ValueError, DeviceError) as error:
             raise SetupError(f"user {name!r}: {error}") from None
     if settings.policy is not None:
@@ -115,3 +114,9 @@ def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: R
             raise SetupError(str(error)) from None
     device.hsm_commands = settings.hsm_commands
     return device
+
+
+def _key_of(user: User, serial: str) -> bytes:
+    if user.mode == "password":
+        return password_key(user.secret, serial)
+    return read_otp_secret(user.secret, user.mode)

@@ -1,245 +1,108 @@
-"""The device as a whole: its USB commands, its keypad and its power."""
+"""The device's commands: the one set behind both the fake CKBunker and the USB protocol.
 
+A command answers, or raises DeviceError, Busy or NotModelled. One that needs approval gives a
+`Prompt`, which the policy has already decided in HSM mode, and the person decides otherwise.
+"""
+
+import json
+from base64 import b32encode, b64encode
 from collections.abc import Callable, Sequence
+from functools import reduce
 from hashlib import sha256
-from random import Random
-from typing import Any, TypeVar
+from operator import xor
+from typing import Any
 
 from ..bitcoin import messages, paths
-from ..bitcoin.chain import Chain, Form, address_of, locking_script
-from ..bitcoin.keys import Keyring
-from ..bitcoin.multisig import Wallet
-from ..errors import Busy, DeviceError, NotModelled, PolicyError, Refused
-from ..firmware import DEFAULT_FIRMWARE, Firmware
-from ..policy.loader import load_policy
-from ..policy.policy import Json, Policy
+from ..bitcoin.chain import Form, address_of, locking_script
+from ..bitcoin.multisig import Origin, Wallet, read_setup_file
+from ..errors import NotModelled, Problem, Refused
+from ..firmware.problems import CommandProblem
+from ..firmware.usb_profiles import UsbProblem
+from ..policy.policy import Json
 from ..review import story
 from ..review.findings import Review
-from ..review.history import AmountHistory
 from ..review.review import EnrolmentNeeded, review
 from . import signing
-from .audit import AuditEntry, Card
-from .hsm import MAX_REFUSALS, Hsm
+from .hsm import Hsm
 from .prompt import Prompt
-from .users import Mode, Offer, Users, local_code
+from .state import DeviceState
+from .users import Mode, Offer, local_code, password_key
 
-Result = TypeVar("Result")
+_PSBT_MAGIC = b"psbt\xff"
+_SHORTEST_PSBT = 51
+_SECRET_SIZES = {"totp": (10, 20), "hotp": (10, 20), "password": (32,)}
+_PICKED_SECRET_SIZE = 10
 
-_MAX_PSBT = 2 * 1024 * 1024
-_MAX_ERROR_TEXT = 80
-_ESCAPE_SECONDS = 60
 
+class Coldcard(DeviceState):
+    """A Coldcard that has a seed and is past its PIN."""
 
-class Coldcard:
-    def __init__(
-        self,
-        keys: Keyring,
-        chain: Chain,
-        serial: str,
-        wallets: Sequence[Wallet],
-        ticks: Callable[[], float],
-        random: Random,
-        firmware: Firmware = DEFAULT_FIRMWARE,
-    ) -> None:
-        self.firmware = firmware
-        self.keys, self.chain, self.serial, self.wallets = keys, chain, serial, wallets
-        self.users = Users()
-        self.card = Card()
-        self.hsm: Hsm | None = None
-        self.prompt: Prompt[Any] | None = None
-        """What is on the screen, waiting for the person."""
-        self.powered = True
-        self.hsm_commands = True
-        """The menu switch without which the device takes no HSM or user command."""
-        self._ticks, self._random = ticks, random
-        self._history = AmountHistory()
-        self._saved_policy: Policy | None = None
-        self._locker = b""
-        self._types_right_code = False
+    # Signatures
 
     @property
-    def fingerprint(self) -> str:
-        return self.keys.fingerprint.hex().upper()
+    def psbt_sizes(self) -> range:
+        """The sizes of the PSBTs that it will look at."""
+        return range(_SHORTEST_PSBT, self.firmware.usb.max_psbt + 1)
 
-    @property
-    def audit_log(self) -> list[AuditEntry]:
-        return list(self.card.entries)
-
-    # USB commands
-
-    def status(self) -> Json:
-        self._require_hsm_commands()
+    def check_upload(self, start: bytes | None, size: int) -> None:
+        """In HSM mode a file must be a PSBT. `start` is its first block, or None for a later one."""
         if self.hsm:
-            return {"active": True, "chain": self.chain} | self.hsm.status()
-        return {
-            "active": False,
-            "chain": self.chain,
-            "policy_available": self._saved_policy is not None,
-            "users": sorted(self.users),
-            "wallets": [wallet.name for wallet in self.wallets],
-        } | ({"approval_wait": True} if self.prompt and self.prompt.subject == "policy" else {})
+            is_psbt = start is None or start.startswith(_PSBT_MAGIC)
+            self._require(
+                is_psbt and size <= self.firmware.usb.max_psbt, UsbProblem.UPLOAD_IS_NO_PSBT
+            )
 
-    def offer_credential(self, name: str, token: bytes, step: int) -> None:
-        self._require_hsm_commands()
-        if self.hsm:
-            self.hsm.offer(name, Offer(token, step))
-        else:  # a dry run, which still uses the code up
-            self.users.problem_with(name, Offer(token, step), bytes(32))
-
-    def preview(self, psbt: bytes) -> str:
-        return story.tell(self._review(psbt))
+    def preview(self, psbt: bytes, *, signed: bool = False) -> str:
+        """What the screen would show. With `signed`, the master key's signature follows it."""
+        text = story.tell(self._review(psbt))
+        if signed:
+            signature = messages.sign(self.keys, (), text.encode(), Form.P2PKH, self.firmware)
+            text += f"{b64encode(signature).decode()}\n"
+        return text
 
     def sign_psbt(self, psbt: bytes, *, finalize: bool = False) -> Prompt[bytes]:
+        """The result is the signed PSBT or, with `finalize`, the transaction."""
         found = self._review(psbt)
         prompt = Prompt(
-            "transaction", lambda: signing.sign(found, self.keys, self._history, finalize=finalize)
+            "transaction",
+            lambda: signing.sign(found, self.keys, self._history, finalize=finalize),
+            lambda: story.tell(found).strip(),
         )
-        return self._ask(prompt, lambda hsm: self._judge(hsm, found, sha256(psbt).digest()))
+        prompt.sats = found.sats_sent
+        self._ask(prompt, lambda hsm: self._judge(hsm, prompt, found, sha256(psbt).digest()))
+        return prompt
 
-    def _judge(self, hsm: Hsm, found: Review, digest: bytes) -> None:
-        if self._types_right_code:
-            self._types_right_code = False
-            hsm.typed_code = local_code(digest, hsm.status().get("next_local_code", ""))
-        hsm.approve_transaction(found, digest)
+    def check_message(self, text: str, path: str) -> str:
+        """Raise the error for a bad text or path, or give the path in its usual spelling."""
+        if self.firmware.usb.checks_message_first:  # which also looks at the path first
+            paths.normalise(path, self.firmware)
+        messages.check_text(text, self.firmware)
+        return paths.normalise(path, self.firmware)
 
     def sign_message(
-        self, text: str, path: str, *, segwit: bool = True
+        self, text: str, path: str, *, form: Form = Form.P2WPKH, segwit: bool = True
     ) -> Prompt[tuple[bytes, str]]:
         """The result is the signature and the address."""
-        self._require_idle()
-        messages.check_text(text, self.firmware)
-        path, form = paths.normalise(path, self.firmware), Form.P2WPKH if segwit else Form.P2PKH
-        indexes = paths.parse(path)
-        address = str(address_of(locking_script(form, self.keys.pubkey(indexes)), self.chain))
-        prompt = Prompt(
-            "message",
-            lambda: (
-                messages.sign(self.keys, indexes, text.encode(), form, self.firmware),
-                address,
-            ),
-        )
-        return self._ask(prompt, lambda hsm: hsm.approve_message(text, path, address))
+        if not segwit:
+            form = Form.P2PKH
+        if not self.firmware.usb.checks_message_first:
+            self.require_idle()
+        path = self.check_message(text, path)
+        self.require_idle()
+        address = self._address(path, form)
 
-    def read_locker(self) -> bytes:
-        self._require_hsm_commands()
-        if not self.hsm:
-            raise DeviceError("need hsm")
-        self.hsm.count_locker_read()
-        return self._locker
+        def sign() -> tuple[bytes, str]:
+            key = paths.parse(path)
+            return messages.sign(self.keys, key, text.encode(), form, self.firmware), address
 
-    def shares_xpub(self, path: str) -> bool:
-        path = paths.normalise(path, self.firmware)
-        return not self.hsm or path == "m" or paths.allowed(path, self.hsm.policy.share_xpubs)
-
-    def shares_address(self, path: str) -> bool:
-        """`path` may be the word `p2sh`, for any multisig address."""
-        if not self.hsm:
-            return True
-        patterns = self.hsm.policy.share_addrs
-        return (
-            "p2sh" in patterns
-            if path == "p2sh"
-            else paths.allowed(paths.normalise(path, self.firmware), patterns)
-        )
-
-    def create_user(self, name: str, mode: Mode, secret: bytes) -> None:
-        self._require_setup()
-        self.users.create(name, mode, secret)
-
-    def delete_user(self, name: str) -> None:
-        self._require_setup()
-        self.users.pop(name, None)
-
-    def propose_policy(self, document: Json | None) -> None:
-        """Put a new policy, or with None the saved one, on the screen."""
-        if document is not None:
-            if self.hsm:
-                raise DeviceError("psbt")  # the upload fails first: in HSM mode it must be a PSBT
-            self._require_idle(but="transaction")
-        self._require_setup()
-        self._clear_screen()
-        saved = self._saved_policy.saved() if self._saved_policy else None
-        if document is None and saved is None:
-            raise DeviceError("No existing policy")
-        try:
-            policy = self.load(saved if document is None else document)
-        except PolicyError as error:
-            # The firmware names a source line here. Its width decides where the text is cut.
-            place = "utils.py:000" if str(error).startswith("bad address") else "hsm.py:000"
-            text = f"HSM Policy invalid: {place}: {error}".encode(errors="replace")[
-                :_MAX_ERROR_TEXT
-            ]
-            raise DeviceError(text.decode(errors="ignore")) from None
-        self.prompt = Prompt("policy", lambda: self.activate(policy, new=document is not None))
-
-    # The keypad and the power
-
-    def answer(self, *, approve: bool) -> None:
-        """Press OK or X. With nothing on the screen, nothing happens."""
-        prompt, self.prompt = self.prompt, None
-        if prompt and approve:
-            prompt.approve()
-        elif prompt:
-            prompt.dismiss(Refused())
-
-    @property
-    def asks_for_local_code(self) -> bool:
-        """Whether a running rule wants a code from the keypad."""
-        return self.hsm is not None and any(rule.local_conf for rule in self.hsm.policy.rules)
-
-    def type_code(self, code: str | None) -> None:
-        """Type six digits. None stands for the right ones for whichever PSBT comes next."""
-        self._types_right_code = code is None
-        if self.hsm and code is not None:
-            self.hsm.typed_code = code
-            if code == self.hsm.policy.boot_to_hsm and self.hsm.uptime < _ESCAPE_SECONDS:
-                self.hsm = None
-
-    def settle(self) -> None:
-        """Let a moment pass after an answer: that is when the hundredth refusal shuts the device down."""
-        if self.hsm and self.hsm.refusals >= MAX_REFUSALS:
-            self.powered = False
-
-    def power_cycle(self) -> None:
-        """Up to the PIN. A saved policy is then on the screen or, with `boot_to_hsm`, running."""
-        self.hsm, self.powered = None, True
-        self._types_right_code = False
-        self._clear_screen()
-        self._history.power_cycle()
-        if self._saved_policy is None:
-            return
-        self.hsm_commands = True
-        try:
-            self.propose_policy(None)
-        except DeviceError:  # a user or wallet that it names is gone
-            self.powered = not self._saved_policy.boot_to_hsm
-            return
-        if self._saved_policy.boot_to_hsm:
-            self.answer(approve=True)
-
-    def load(self, document: object) -> Policy:
-        return load_policy(
-            document, self.users, [wallet.name for wallet in self.wallets], self.firmware
-        )
-
-    def activate(self, policy: Policy, *, new: bool = True) -> Hsm:
-        self.hsm = Hsm(
-            policy, self.chain, self.users, self.card, self._ticks, self._random, self.firmware
-        )
-        self._saved_policy = policy if new else self._saved_policy
-        if policy.set_sl:
-            self._locker = policy.set_sl.encode()
-        if policy.boot_to_hsm and not new:  # or a reboot would be a way to refill the budgets
-            for index, rule in enumerate(policy.rules):
-                if rule.per_period:
-                    self.hsm.spend(index, rule.per_period)
-        return self.hsm
+        prompt = Prompt("message", sign, lambda: f"{text}\n\nwith the key of {address} at {path}")
+        self._ask(prompt, lambda hsm: hsm.approve_message(text, path, address))
+        return prompt
 
     def _review(self, psbt: bytes) -> Review:
-        self._require_idle(but="transaction")
-        if not 50 < len(psbt) <= _MAX_PSBT:
-            raise DeviceError("badlen")
-        self._clear_screen()
+        self.require_idle(but="transaction")
+        self._require(len(psbt) in self.psbt_sizes, UsbProblem.BAD_LENGTH)
+        self._show(None)
         try:
             return review(psbt, self.keys.fingerprint, self.chain, self.wallets, self._history)
         except EnrolmentNeeded:
@@ -247,35 +110,191 @@ class Coldcard:
                 raise
             raise NotModelled("enrolling a multisig wallet from a PSBT") from None
 
-    def _ask(self, prompt: Prompt[Result], decide: Callable[[Hsm], None]) -> Prompt[Result]:
+    def _ask(self, prompt: Prompt[Any], decide: Callable[[Hsm], None]) -> None:
         if not self.hsm:
             self.prompt = prompt
-            return prompt
+            return
         try:
             decide(self.hsm)
-        except Refused:
-            prompt.dismiss(Refused())
+        except Refused as refusal:
+            prompt.refusal = self.hsm.last_refusal
+            prompt.dismiss(refusal)
         else:
             prompt.approve()
-        return prompt
 
-    def _clear_screen(self) -> None:
-        if self.prompt:
-            self.prompt.dismiss(DeviceError("No active request"))
-            self.prompt = None
+    def _judge(self, hsm: Hsm, prompt: Prompt[bytes], found: Review, digest: bytes) -> None:
+        if self._types_right_code:
+            self._types_right_code = False
+            hsm.typed_code = local_code(digest, hsm.next_local_code)
+        try:
+            hsm.approve_transaction(found, digest)
+        finally:
+            prompt.rule = hsm.last_rule
+            prompt.users = hsm.last_users
 
-    def _require_idle(self, but: str = "") -> None:
-        self.settle()
-        if not self.powered:
-            raise DeviceError("the device has shut down")
-        if self.prompt and self.prompt.subject != but:
-            raise Busy
+    # Keys and addresses
+
+    def xpub(self, path: str) -> str:
+        """In HSM mode, only the master key's and those in `share_xpubs`."""
+        path = paths.normalise(path, self.firmware)
+        if self.hsm:
+            self._require(self.hsm.policy.shares_xpub(path), UsbProblem.FORBIDDEN_IN_HSM_MODE)
+        return self.keys.xpub(paths.parse(path), self.chain)
+
+    def show_address(self, path: str, form: Form) -> str:
+        """A single key's address. In HSM mode, only those in `share_addrs`."""
+        self._require(form is not Form.P2PK, UsbProblem.UNKNOWN_ADDRESS_FORMAT)
+        path = paths.normalise(path, self.firmware)
+        if self.hsm:
+            self._require(self.hsm.policy.shares_address(path), UsbProblem.FORBIDDEN_IN_HSM_MODE)
+        if form is Form.P2TR and not self.firmware.psbt.spends_taproot:
+            raise self.firmware.error(UsbProblem.UNEXPLAINED, file="chains.py")
+        return self._display(self._address(path, form))
+
+    def _address(self, path: str, form: Form) -> str:
+        script = locking_script(form, self.keys.pubkey(paths.parse(path)))
+        return str(address_of(script, self.chain))
+
+    def _display(self, address: str) -> str:
+        if not self.hsm:  # it stays on the screen until a key is pressed
+            self._show(Prompt("address", str, lambda: address))
+        return address
+
+    # Multisig wallets
+
+    def require_shared_multisig_addresses(self) -> None:
+        """In HSM mode, `share_addrs` must allow them."""
+        if self.hsm:
+            shared = self.hsm.policy.shares_multisig_addresses
+            self._require(shared, UsbProblem.FORBIDDEN_IN_HSM_MODE)
+
+    def show_multisig_address(
+        self, threshold: int, origins: Sequence[Origin], script: bytes, form: Form
+    ) -> str:
+        """The address of a script, if an enrolled wallet made it from keys with these origins."""
+        self.require_shared_multisig_addresses()
+        raise NotModelled("multisig addresses")
+
+    def show_wallet_address(self, wallet: Wallet, change: bool, index: int) -> str:
+        """An enrolled wallet's address by its place."""
+        self.require_shared_multisig_addresses()
+        raise NotModelled("multisig addresses")
+
+    def wallet_named(self, name: str) -> Wallet:
+        """An enrolled wallet."""
+        for wallet in self.wallets:
+            if wallet.name == name:
+                return wallet
+        raise self.firmware.error(UsbProblem.UNKNOWN_WALLET)
+
+    def has_wallet(self, threshold: int, signers: int, fingerprint_xor: int) -> bool:
+        """Whether a wallet has this quorum, and fingerprints whose exclusive or is this."""
+        for wallet in self.wallets:
+            marks = [int.from_bytes(mark, "little") for mark in wallet.cosigners]
+            if (wallet.threshold, len(marks)) == (threshold, signers):
+                if reduce(xor, marks) == fingerprint_xor:
+                    return True
+        return False
+
+    def propose_wallet(self, file: str) -> None:
+        """Put the wallet in a set-up file or descriptor on the screen, to be enrolled."""
+        self._require(not self.hsm, UsbProblem.FORBIDDEN_IN_HSM_MODE)
+        self._show(None)
+        wallet = read_setup_file(file)
+
+        def save() -> None:
+            self.wallets = [*self.wallets, wallet]
+
+        self.prompt = Prompt("wallet", save, lambda: f"Enrol the wallet {wallet.name}?")
+
+    def propose_deletion(self, wallet: Wallet) -> None:
+        """Ask the person whether to forget an enrolled wallet."""
+        self._require(not self.hsm, UsbProblem.FORBIDDEN_IN_HSM_MODE)
+
+        def forget() -> None:
+            self.wallets = [each for each in self.wallets if each is not wallet]
+
+        self._show(Prompt("wallet", forget, lambda: f"Delete the wallet {wallet.name}?"))
+
+    # HSM mode and its users
+
+    def status(self) -> Json:
+        """The HSM status, in or out of HSM mode."""
+        self._require_hsm_commands()
+        if self.hsm:
+            return {"active": True, "chain": self.chain} | self.hsm.status()
+        status = {
+            "active": False,
+            "chain": self.chain,
+            "policy_available": self._saved_policy is not None,
+            "users": sorted(self.users),
+            "wallets": [wallet.name for wallet in self.wallets],
+        }
+        if self.prompt and self.prompt.subject == "policy":
+            status["approval_wait"] = True
+        return status
+
+    def start_hsm(self, file: bytes | None) -> None:
+        """Put the policy in a file, or with None the saved one, on the screen."""
+        self._require_setup()
+        self._offer_policy(file)
+
+    def propose_policy(self, document: Json | None) -> None:
+        """Upload a policy, unless it is None, and start HSM mode."""
+        if document is None:
+            return self.start_hsm(None)
+        file = json.dumps(document).encode()
+        if self.firmware.usb.guards_files:
+            self.require_idle(but="transaction")
+        self.check_upload(file, len(file))
+        return self.start_hsm(file)
+
+    def read_locker(self) -> bytes:
+        """The storage locker. Each read counts against `allow_sl`."""
+        self._require_hsm_commands()
+        if not self.hsm:
+            raise self.firmware.error(UsbProblem.NEEDS_HSM_MODE)
+        self.hsm.count_locker_read()
+        return self._locker
+
+    def offer_credential(self, name: str, token: bytes, step: int) -> str | None:
+        """In HSM mode it waits for the next PSBT. Otherwise this gives what is wrong with it."""
+        self._require_hsm_commands()
+        if self.hsm:
+            self.hsm.offer(name, Offer(token, step))
+            return None
+        problem = self.users.problem_with(name, Offer(token, step), bytes(32))  # it is used up
+        return problem and self.firmware.word(problem)
+
+    def create_user(self, name: str, mode: Mode, secret: bytes) -> str:
+        """Gives the secret that the device picked for an empty one, and otherwise nothing."""
+        self._require_setup()
+        picked = ""
+        if not secret:
+            self._require(self.firmware.usb.picks_secrets, CommandProblem.NO_SECRET)
+            secret = self._random.randbytes(_PICKED_SECRET_SIZE)
+            picked = b32encode(secret).decode()
+            if mode == "password":
+                picked = picked.lower()
+                secret = password_key(picked, self.serial)
+        if len(secret) not in _SECRET_SIZES[mode]:
+            raise self.firmware.error(UsbProblem.UNEXPLAINED, file="users.py")
+        self.users.create(name, mode, secret)
+        return picked
+
+    def delete_user(self, name: str) -> None:
+        """An unknown name is no error."""
+        self._require_setup()
+        self.users.pop(name, None)
 
     def _require_hsm_commands(self) -> None:
-        if not self.hsm_commands:
-            raise DeviceError("HSM commands disabled")
+        if self.firmware.has_hsm_switch:
+            self._require(self.hsm_commands, UsbProblem.HSM_SWITCH_OFF)
 
     def _require_setup(self) -> None:
-        if self.hsm:
-            raise DeviceError("Not allowed in HSM mode")
+        self._require(not self.hsm, UsbProblem.FORBIDDEN_IN_HSM_MODE)
         self._require_hsm_commands()
+
+    def _require(self, condition: bool, problem: Problem) -> None:
+        if not condition:
+            raise self.firmware.error(problem)

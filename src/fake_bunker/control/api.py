@@ -26,7 +26,7 @@ EVENTS = (
 def _reset(
     bunker: FakeBunker, device: dict[str, Any] | None = None, bunker_: dict[str, Any] | None = None
 ) -> None:
-    bunker.reset(device, bunker_)
+    bunker.reset(device, *([bunker_] if bunker_ else []))
 
 
 def _journal(bunker: FakeBunker, after: int = 0) -> object:
@@ -100,6 +100,16 @@ async def handle(bunker: FakeBunker, request: web.Request, *, any_host: bool) ->
     if (endpoint := _ENDPOINTS.get((request.method, name))) is None:
         known = ", ".join(f"{method} {PREFIX}/{path}" for method, path in _ENDPOINTS)
         return _error(404, f"unknown request {request.method} {request.path}; there are: {known}")
+    if name.startswith("events/") or name == "state":
+        if not hasattr(bunker, endpoint.__name__):
+            return _error(404, f"{name} needs a bunker")
+        endpoint = getattr(type(bunker), endpoint.__name__)
+    elif (
+        name != "reset"
+        and name not in ("audit", "psbt", "totp")
+        and not isinstance(bunker, FakeBunker)
+    ):
+        return _error(404, f"{name} needs a bunker")
     from_query = request.method == "GET"
     try:
         given = dict(request.query) if from_query else json.loads(await request.read() or b"{}")

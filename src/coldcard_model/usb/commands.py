@@ -1,0 +1,301 @@
+"""Every USB command: its arguments, when it is allowed, and the device call behind it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from struct import Struct, pack, unpack_from
+from typing import Any, NoReturn
+
+from ..bitcoin.chain import Form
+from ..bitcoin.multisig import Origin
+from ..device.users import Mode
+from ..errors import NotModelled
+from ..firmware.usb_profiles import UsbProblem
+from . import requests
+from .requests import ADDRESS_FORMATS, OKAY, text_of
+from .state import PortState, Timer
+
+_POWER_SECONDS = 0.5
+_BOOTLOADER = "2.0.0"
+_BAG_NUMBER = "CSIM0000"
+_COMPRESSED_KEY_HEADER = 31
+_OLD_TAPROOT_FORMAT = 0x17
+_SCRIPT_FLAG = 0x08
+_POLICY_SIZES = range(2, 200_001)
+_MINISCRIPT_SIZES = range(101, 20_001)
+_LONGEST_WALLET_NAME = 32
+_MODES: dict[int, Mode] = {1: "totp", 2: "hotp", 3: "password"}
+_SHOW_QR = 0x80
+_FILE = Struct("<I32s")
+
+
+def _text(text: str) -> bytes:
+    return b"asci" + text.encode(errors="replace")
+
+
+def _json(value: object) -> bytes:
+    return _text(json.dumps(value, ensure_ascii=False))
+
+
+# The link and the device's identity
+
+
+def _ping(state: PortState, data: bytes) -> bytes:
+    return b"biny" + data
+
+
+def _start_encryption(state: PortState, version: int, their_point: bytes) -> bytes:
+    device = state.device
+    try:
+        our_point = state.link.start_session(version, their_point, state.random)
+    except ValueError:
+        raise state.firmware.error(UsbProblem.BAD_PUBKEY) from None
+    state.files.withdraw_result()
+    xpub = device.xpub("m").encode()
+    return pack("<4s64s4sI", b"mypb", our_point, device.keys.fingerprint, len(xpub)) + xpub
+
+
+def _prove_authenticity(state: PortState) -> bytes:
+    """The master key signs the session key, so that nobody can stand in between."""
+    signature, recovery = state.device.keys.sign_recoverable((), state.link.session_key)
+    return pack("<4sB64s", b"biny", _COMPRESSED_KEY_HEADER + recovery, signature)
+
+
+def _version(state: PortState) -> bytes:
+    firmware = state.firmware
+    built = firmware.usb.built
+    date = f"20{built[:2]}-{built[2:4]}-{built[4:6]}"
+    lines = [date, firmware.release, _BOOTLOADER, f"{built}00", firmware.model.lower()]
+    return _text("\n".join(lines))
+
+
+def _chain(state: PortState) -> bytes:
+    return _text(state.device.chain)
+
+
+def _bag_number(state: PortState) -> bytes:
+    return _text(_BAG_NUMBER)
+
+
+def _log_out(state: PortState) -> bytes:
+    state.timer = Timer(_POWER_SECONDS, state.device.shut_down)
+    return OKAY
+
+
+def _reboot(state: PortState) -> bytes:
+    state.timer = Timer(_POWER_SECONDS, state.device.power_cycle)
+    return OKAY
+
+
+# Keys, addresses and wallets
+
+
+def _xpub(state: PortState, path: bytes) -> bytes:
+    return _text(state.device.xpub(text_of(path)))
+
+
+def _show_address(state: PortState, code: int, path: bytes) -> bytes:
+    form = ADDRESS_FORMATS.get(code)
+    if code == _OLD_TAPROOT_FORMAT:
+        form = Form.P2TR
+    if form is None or code & _SCRIPT_FLAG:
+        raise state.firmware.error(UsbProblem.UNKNOWN_ADDRESS_FORMAT)
+    if not state.firmware.usb.address_clears_screen:
+        state.require_idle(but="address")
+    address = state.device.show_address(text_of(path), form)
+    state.request = None
+    return _text(address)
+
+
+def _show_multisig_address(
+    state: PortState, code: int, threshold: int, signers: int, script_size: int, rest: bytes
+) -> bytes:
+    state.device.require_shared_multisig_addresses()
+    is_plausible = 1 <= threshold <= signers <= 20 and 30 <= script_size <= min(520, len(rest))
+    state.require(code & _SCRIPT_FLAG and is_plausible, UsbProblem.UNEXPLAINED, file="usb.py")
+    origins = _origins(state, rest[script_size:], signers)
+    state.require(code in ADDRESS_FORMATS, UsbProblem.UNKNOWN_ADDRESS_FORMAT)
+    state.require_idle(but="address")
+    script = rest[:script_size]
+    form = ADDRESS_FORMATS[code]
+    return _text(state.device.show_multisig_address(threshold, origins, script, form))
+
+
+def _origins(state: PortState, data: bytes, count: int) -> list[Origin]:
+    """Each is a byte that counts the words to follow: a fingerprint, and the steps of a path."""
+    origins = []
+    for _ in range(count):
+        state.require(data and 1 <= data[0] <= 16, UsbProblem.BAD_LENGTH)
+        end = 1 + 4 * data[0]
+        state.require(len(data) >= end, UsbProblem.MISSING_ARGUMENTS)
+        origins.append(Origin(data[1:5], unpack_from(f"<{data[0] - 1}I", data, 5)))
+        data = data[end:]
+    state.require(not data, UsbProblem.UNEXPLAINED, file="usb.py")
+    return origins
+
+
+def _enrol_multisig(state: PortState, size: int, checksum: bytes) -> bytes:
+    sizes = range(101, state.firmware.usb.max_wallet_file + 1)
+    return _enrol(state, state.files.claim(size, checksum, sizes))
+
+
+def _enrol_miniscript(state: PortState, size: int, checksum: bytes) -> bytes:
+    return _enrol(state, state.files.claim(size, checksum, _MINISCRIPT_SIZES))
+
+
+def _enrol(state: PortState, file: bytes) -> bytes:
+    state.request = None
+    state.device.propose_wallet(text_of(file))
+    return OKAY
+
+
+def _has_multisig(state: PortState, threshold: int, signers: int, fingerprint_xor: int) -> bytes:
+    return pack("<4sI", b"int1", state.device.has_wallet(threshold, signers, fingerprint_xor))
+
+
+def _list_wallets(state: PortState) -> bytes:
+    return _json([wallet.name for wallet in state.device.wallets])
+
+
+def _wallet_name(state: PortState, name: bytes) -> str:
+    state.require(len(name) <= _LONGEST_WALLET_NAME, UsbProblem.LONG_WALLET_NAME)
+    return text_of(name)
+
+
+def _show_wallet_address(state: PortState, branch: int, index: int, name: bytes) -> bytes:
+    state.device.require_shared_multisig_addresses()
+    state.require(branch <= 1, UsbProblem.BAD_BRANCH)
+    state.require(index < 2**31, UsbProblem.BAD_INDEX)
+    wallet = state.device.wallet_named(_wallet_name(state, name))
+    state.require_idle(but="address")
+    return _text(state.device.show_wallet_address(wallet, bool(branch), index))
+
+
+def _delete_wallet(state: PortState, name: bytes) -> bytes:
+    state.device.propose_deletion(state.device.wallet_named(_wallet_name(state, name)))
+    state.request = None
+    return OKAY
+
+
+# HSM mode and its users
+
+
+def _start_hsm(state: PortState, arguments: bytes) -> bytes:
+    """Without arguments, the saved policy."""
+    file = None
+    if arguments:
+        size, checksum = unpack(state, _FILE, arguments)
+        file = state.files.claim(size, checksum, _POLICY_SIZES)
+    state.request = None
+    state.device.start_hsm(file)
+    return OKAY
+
+
+def _status(state: PortState) -> bytes:
+    return _json(state.device.status())
+
+
+def _read_locker(state: PortState) -> bytes:
+    return b"biny" + state.device.read_locker()
+
+
+def _split(state: PortState, data: bytes, name_size: int, rest_size: int) -> tuple[str, bytes]:
+    """A user's name, and the bytes after it."""
+    if state.firmware.usb.checks_lengths:
+        state.require(name_size and len(data) == name_size + rest_size, UsbProblem.BAD_LENGTH)
+    return text_of(data[:name_size]), data[name_size : name_size + rest_size]
+
+
+def _create_user(state: PortState, code: int, name_size: int, size: int, data: bytes) -> bytes:
+    name, secret = _split(state, data, name_size, size)
+    as_qr = code & _SHOW_QR
+    mode = _MODES.get(code & ~_SHOW_QR)
+    if mode is None or (as_qr and secret):
+        raise state.firmware.error(UsbProblem.UNEXPLAINED, file="users.py")
+    picked = state.device.create_user(name, mode, secret)
+    return _text("" if as_qr else picked)
+
+
+def _delete_user(state: PortState, name_size: int, data: bytes) -> bytes:
+    name, _ = _split(state, data, name_size, 0)
+    state.device.delete_user(name)
+    return OKAY
+
+
+def _offer_credential(state: PortState, step: int, name_size: int, size: int, data: bytes) -> bytes:
+    name, token = _split(state, data, name_size, size)
+    state.require(token or not state.firmware.usb.checks_lengths, UsbProblem.BAD_LENGTH)
+    problem = state.device.offer_credential(name, token, step)
+    if state.device.hsm:
+        return OKAY
+    return _text(problem or "")
+
+
+def _not_modelled(feature: str) -> Callable[[PortState], NoReturn]:
+    def refuse(state: PortState) -> NoReturn:
+        raise NotModelled(feature)
+
+    return refuse
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` gets the port's state, the fields of `layout` and, with `rest`, the bytes after."""
+
+    run: Callable[..., bytes]
+    layout: Struct | None = None
+    rest: bool = False
+    in_hsm_mode: bool = False
+    encrypted_only: bool = False
+
+
+def unpack(state: PortState, layout: Struct, arguments: bytes, rest: bool = False) -> list[Any]:
+    """The fields of a command's arguments. Raises DeviceError."""
+    state.require(len(arguments) >= layout.size, UsbProblem.MISSING_ARGUMENTS)
+    if state.firmware.usb.checks_lengths and not rest:
+        state.require(len(arguments) == layout.size, UsbProblem.BAD_LENGTH)
+    return list(layout.unpack_from(arguments))
+
+
+COMMANDS: dict[bytes, Command] = {
+    b"ping": Command(_ping, rest=True, in_hsm_mode=True),
+    b"ncry": Command(_start_encryption, Struct("<I64s"), in_hsm_mode=True),
+    b"mitm": Command(_prove_authenticity, in_hsm_mode=True, encrypted_only=True),
+    b"vers": Command(_version, in_hsm_mode=True),
+    b"blkc": Command(_chain, in_hsm_mode=True),
+    b"bagi": Command(_bag_number),
+    b"logo": Command(_log_out, in_hsm_mode=True),
+    b"rebo": Command(_reboot),
+    b"upld": Command(requests.upload, Struct("<II"), rest=True, in_hsm_mode=True),
+    b"dwld": Command(requests.download, Struct("<III"), in_hsm_mode=True),
+    b"sha2": Command(requests.checksum, in_hsm_mode=True),
+    b"stxn": Command(requests.sign_transaction, Struct("<II32s"), rest=True, in_hsm_mode=True),
+    b"stok": Command(requests.poll_file, in_hsm_mode=True),
+    b"smsg": Command(requests.sign_message, Struct("<III"), rest=True, in_hsm_mode=True),
+    b"smok": Command(requests.poll_message, in_hsm_mode=True),
+    b"xpub": Command(_xpub, rest=True, in_hsm_mode=True, encrypted_only=True),
+    b"show": Command(_show_address, Struct("<I"), rest=True, in_hsm_mode=True),
+    b"p2sh": Command(_show_multisig_address, Struct("<IBBH"), rest=True, in_hsm_mode=True),
+    b"enrl": Command(_enrol_multisig, _FILE),
+    b"msck": Command(_has_multisig, Struct("<III"), in_hsm_mode=True),
+    b"mins": Command(_enrol_miniscript, _FILE),
+    b"msls": Command(_list_wallets, encrypted_only=True),
+    b"msas": Command(
+        _show_wallet_address, Struct("<II"), rest=True, in_hsm_mode=True, encrypted_only=True
+    ),
+    b"msdl": Command(_delete_wallet, rest=True, encrypted_only=True),
+    b"msgt": Command(_not_modelled("exporting a miniscript wallet"), encrypted_only=True),
+    b"mspl": Command(_not_modelled("exporting a miniscript wallet"), encrypted_only=True),
+    b"hsms": Command(_start_hsm, rest=True),
+    b"hsts": Command(_status, in_hsm_mode=True),
+    b"gslr": Command(_read_locker, in_hsm_mode=True),
+    b"nwur": Command(_create_user, Struct("<BBB"), rest=True),
+    b"rmur": Command(_delete_user, Struct("<B"), rest=True),
+    b"user": Command(_offer_credential, Struct("<IBB"), rest=True, in_hsm_mode=True),
+    b"pass": Command(_not_modelled("BIP-39 passphrases"), encrypted_only=True),
+    b"pwok": Command(_not_modelled("BIP-39 passphrases")),
+    b"back": Command(_not_modelled("backups")),
+    b"bkok": Command(_not_modelled("backups")),
+    b"rest": Command(_not_modelled("backups")),
+    b"dfu_": Command(_not_modelled("firmware upgrades")),
+}
