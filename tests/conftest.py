@@ -2,6 +2,7 @@
 
 import os
 import sys
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -38,11 +39,19 @@ def pytest_configure(config):
     sys.addaudithook(only_loopback)
 
 
+@pytest.fixture(scope="session")
+def turn_dirs(tmp_path_factory):
+    """A new path for each test. Clients make the folder when they need it."""
+    parent = tmp_path_factory.mktemp("turns")
+    return (parent / str(number) for number in count())
+
+
 @pytest.fixture(autouse=True)
-def no_ambient_settings(request, monkeypatch):
+def no_ambient_settings(request, monkeypatch, turn_dirs):
     if request.node.get_closest_marker("hardware"):
         return
     monkeypatch.setenv("HOME", "/nonexistent")
+    monkeypatch.setenv("CKBUNKER_TURN_DIR", str(next(turn_dirs)))
     for name in list(os.environ):
         if name.upper().endswith(("_PROXY", "_TOTP_SECRET")) or name in (
             "PYTEST_ADDOPTS",

@@ -5,6 +5,6 @@ from collections.abc import Callable
 import pytest
 
 
-@pytest.mark.contract
+@pytest.mark.bunker_contract
 def test_contract(check: Callable[[], None]) -> None:
     check()

@@ -6,6 +6,6 @@
 import pytest
 
 
-@pytest.mark.contract("session")
+@pytest.mark.bunker_contract("session")
 def test_session_and_status(check):
     check()

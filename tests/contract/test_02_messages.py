@@ -3,6 +3,6 @@
 import pytest
 
 
-@pytest.mark.contract("message")
+@pytest.mark.bunker_contract("message")
 def test_message_signing(check):
     check()

@@ -3,6 +3,6 @@
 import pytest
 
 
-@pytest.mark.contract("codes")
+@pytest.mark.bunker_contract("codes")
 def test_refuses_bad_codes(check):
     check()

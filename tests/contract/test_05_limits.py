@@ -3,6 +3,6 @@
 import pytest
 
 
-@pytest.mark.contract("limits")
+@pytest.mark.bunker_contract("limits")
 def test_refuses_past_the_limit(check):
     check()

@@ -10,8 +10,6 @@ import pytest
 from .findings import findings_of
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from ckbunker_client import BunkerClient, SyncBunkerClient
     from fake_bunker import FakeBunker, FakeColdcard
 

@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from ckbunker_client import BunkerClient, Credential, Hotp, Options, Password, Totp
 from ckbunker_client.sync import LoopThread
 from ckbunker_client.transport.route import Route
-from fake_bunker import Clock, FakeBunker, app
+from fake_bunker import Clock, FakeBunker, FakeColdcard, app
 from fake_bunker.bunker import Setup
+from fake_bunker.coldcard_socket import serve_usb
 
 from . import duplex
 
@@ -78,3 +81,34 @@ def serve_in_thread(bunker: FakeBunker) -> Iterator[str]:
     finally:
         background.run(stack.aclose())
         background.close()
+
+
+@contextmanager
+def coldcard_on_socket(coldcard: FakeColdcard, *, latency: bool = False) -> Iterator[str]:
+    """The fake Coldcard on a Unix socket in a folder of its own. Gives the socket's path."""
+    # Not pytest's tmp_path, which is too long for a socket. ckcc wants a "-" in the file's name.
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "ckcc-simulator.sock")
+        with serve_usb(coldcard, path, latency=latency) as socket_path:
+            yield socket_path
+
+
+@contextmanager
+def client_for_any_loop(bunker: FakeBunker, url: str | None = None) -> Iterator[BunkerClient]:
+    """A client made outside any event loop, for use on whichever one comes to run it."""
+    stack = AsyncExitStack()
+    routes: list[Route] = []
+    loops: list[asyncio.AbstractEventLoop] = []
+
+    async def connect(protocol: asyncio.Protocol) -> None:
+        if not routes:
+            loops.append(asyncio.get_running_loop())
+            routes.append(await stack.enter_async_context(memory_route(bunker)))
+        await routes[0](protocol)
+
+    client = BunkerClient(url, clock=bunker.clock) if url else Pair(bunker, connect).client
+    yield client
+    for loop in loops:
+        if not loop.is_closed():
+            loop.run_until_complete(client.close())
+            loop.run_until_complete(stack.aclose())
