@@ -11,8 +11,9 @@ from typing import Unpack
 from ckbunker_client import BunkerClient, Credential, Hotp, Options, Password, Totp
 from ckbunker_client.sync import LoopThread
 from ckbunker_client.transport.route import Route
-from fake_bunker import Clock, FakeBunker, FakeColdcard, app
+from fake_bunker import Clock, FakeBunker, app
 from fake_bunker.bunker import Setup
+from fake_bunker.coldcard import FakeColdcard
 from fake_bunker.coldcard_socket import serve_usb
 
 from . import duplex
