@@ -31,7 +31,7 @@ def read_otp_secret(text: str, mode: str) -> bytes:
     if "://" in text:
         if not text.startswith(f"otpauth://{mode}"):
             raise ValueError(f"a {mode.upper()} user's URI starts with otpauth://{mode}/")
-        text = _secret_in(text.rpartition("?")[2], "secret")
+        text = _secret_in(text.partition("?")[2], "secret")
     elif "=" in text.rstrip("="):
         text = _secret_in(text, "key")
     digits = _DECORATION.sub("", text).rstrip("=")
