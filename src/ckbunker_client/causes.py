@@ -49,6 +49,7 @@ class Cause(StrEnum):
     PROXY = "proxy"
     BAD_GATEWAY = "bad_gateway"
     ACCESS_GATE = "access_gate"
+    BOT_CHALLENGE = "bot_challenge"
     REDIRECTED = "redirected"
     LOGIN_REQUIRED = "login_required"
     LOGIN_FAILED = "login_failed"

@@ -148,4 +148,4 @@ def _explorers_answer(exchange: Exchange) -> str:
 
 def _was_broadcast(exchange: Exchange, txid: str | None) -> bool:
     """CKBunker calls any HTTP 200 a success, so the explorer must have named our transaction."""
-    return _explorers_answer(exchange).strip() == f"{_BROADCAST}{txid}"
+    return txid is not None and _explorers_answer(exchange).strip() == _BROADCAST + txid
