@@ -5,10 +5,13 @@ from coldcard_model.errors import NotModelled, PolicyError
 from .builders.accounts import Account, DescriptorAccount, multisig_setup
 from .builders.policies import ALICE_SECRET, TWO_TIER, PolicyJson, RuleJson, policy, rule
 from .builders.psbts import Flaw, Payment, build_psbt
-from .bunker import FakeBunker
+from .bunker import FakeBunker, Setup
 from .clock import Clock, SystemClock, VirtualClock
+from .coldcard import FakeColdcard
 from .server.faults import ArmedFault, Fault, Point
-from .settings import MNEMONIC, SetupError, User
+from .server.hazards import Hazard, HazardId
+from .server.payments import PaymentRecord
+from .settings import MNEMONIC, DeviceSetup, SetupError, User
 
 __all__ = [
     "ALICE_SECRET",
@@ -18,15 +21,21 @@ __all__ = [
     "ArmedFault",
     "Clock",
     "DescriptorAccount",
+    "DeviceSetup",
     "FakeBunker",
+    "FakeColdcard",
     "Fault",
     "Flaw",
+    "Hazard",
+    "HazardId",
     "NotModelled",
     "Payment",
+    "PaymentRecord",
     "Point",
     "PolicyError",
     "PolicyJson",
     "RuleJson",
+    "Setup",
     "SetupError",
     "SystemClock",
     "User",

@@ -1,163 +1,140 @@
 """The fake as tests hold it. The control API is a thin layer over these methods."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from random import Random
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Unpack, cast
 
-from coldcard_model.bitcoin.chain import Chain
-from coldcard_model.bitcoin.transaction import txid_of
-from coldcard_model.device.coldcard import Coldcard
-
-from .builders.accounts import DescriptorAccount, SingleForm, multisig_descriptor, single_descriptor
-from .builders.psbts import Payment, Shape, build_psbt
-from .clock import Clock, VirtualClock
+from .clock import Clock
+from .coldcard import FakeColdcard
+from .server.environment import Environment
 from .server.faults import ArmedFault, Fault, Faults, Point
-from .server.host import Host
+from .server.hazards import Hazard
 from .server.journal import Journal
-from .server.process import Process
+from .server.payments import PaymentRecord
+from .server.process import BunkerProcess
+from .server.sessions import Session
 from .server.signal import Signal
-from .settings import BunkerSettings, DeviceSettings, User, build_device, checked
+from .server.status import CredentialSlot
+from .server.trouble import find_trouble
+from .settings import BunkerSettings, DeviceSetup, checked
 
-TOTP_SECONDS = 30
-_KEPT = 1000
 
-
-class Setup(TypedDict, total=False):
+class Setup(DeviceSetup, total=False):
     """The keys of a recording's `device` and `bunker` objects, side by side."""
 
-    policy: Mapping[str, Any] | None
-    users: Mapping[str, User | Mapping[str, str]]
-    chain: Chain
-    mnemonic: str
-    serial: str
-    multisig: Sequence[str]
-    hsm_commands: bool
     mode: Literal["local", "login", "setup"]
     poll_seconds: float | None
     password: str
 
 
-class FakeBunker:
-    """By default: the public test wallet on testnet, the user `alice`, and the two-tier policy running."""
+class FakeBunker(FakeColdcard):
+    """CKBunker in front of a fake Coldcard.
+
+    By default: the public test wallet on testnet, the user `alice`, and the two-tier policy.
+    Raises SetupError if the settings make no device.
+    """
 
     def __init__(
         self, *, clock: Clock | None = None, random: Random | None = None, **setup: Unpack[Setup]
     ) -> None:
-        self.clock = clock or VirtualClock()
-        self.random = random or Random(0)
+        for_device = dict(setup)
+        bunker_keys = setup.keys() & BunkerSettings.__struct_fields__
+        for_bunker = {key: for_device.pop(key) for key in bunker_keys}
+        self._first_bunker_settings = checked(for_bunker, BunkerSettings)
+        super().__init__(clock=clock, random=random, **cast(DeviceSetup, for_device))
         self.journal = Journal()
-        self.broadcasts: deque[bytes] = deque(maxlen=_KEPT)
-        """The final transactions that CKBunker would have sent to a block explorer."""
-        self.errors: deque[Exception] = deque(maxlen=_KEPT)
-        """Defects of the fake, and uses of what it does not model."""
+        """The latest requests and replies, with secrets hidden."""
         self._changes = Signal()
-        self._process: Process | None = None
-        bunker = {
-            key: value for key, value in setup.items() if key in BunkerSettings.__struct_fields__
-        }
-        self.reset({key: value for key, value in setup.items() if key not in bunker}, bunker)
+        self._start_bunker(self._first_bunker_settings)
 
     def reset(
         self, device: Mapping[str, Any] | None = None, bunker: Mapping[str, Any] | None = None
     ) -> None:
-        """Start afresh. Raises SetupError and then changes nothing."""
-        device_settings, bunker_settings = (
-            checked(device or {}, DeviceSettings),
-            checked(bunker or {}, BunkerSettings),
-        )
-        self.device: Coldcard = build_device(device_settings, self.clock.monotonic, self.random)
-        self.settings = device_settings
-        if self._process:
-            self._process.exit("reset")
-            self.faults.clear()
-        for record in (self.journal.entries, self.broadcasts, self.errors):
-            record.clear()
-        self.faults: Faults = Faults(self._changes, self._cause)
-        self._host = Host(
-            bunker_settings, self.device, self.clock, self.random, self._changes, self.journal, self.faults,
-            self._broadcast, self.errors.append,
-        )  # fmt: skip
-        self._process = Process(self._host, strict=False)
+        """Start afresh. A key that is left out keeps the value that the fake was made with.
 
-    def server(self) -> Process:
-        """The running server, with its timers brought up to the clock. Call it before any change to the world."""
-        assert self._process
-        self._process.link.catch_up()
+        Raises SetupError, and then changes nothing.
+        """
+        settings = checked(bunker or {}, BunkerSettings, self._first_bunker_settings)
+        super().reset(device)
+        self._process.exit("reset")
+        self.faults.clear()
+        # The sockets of the old server still write to its journal as they close.
+        self.journal = self.journal.successor()
+        self._start_bunker(settings)
+
+    def _start_bunker(self, settings: BunkerSettings) -> None:
+        self.bunker_settings = settings
+        self._environment = Environment(self, settings, self._changes, self.journal, self._cause)
+        self._process = BunkerProcess(self._environment, strict=False)
+
+    def server(self) -> BunkerProcess:
+        """The running server, with its timer brought up to the clock."""
+        self._process.poller.catch_up()
         return self._process
 
-    def raise_errors(self) -> None:
-        if self.errors:
-            raise ExceptionGroup("errors inside the fake", list(self.errors))
-
-    # The test wallet
-
-    def descriptor(self, wallet: SingleForm | str = "p2wpkh") -> str:
-        """`wallet` is a single-key script type or the name of an enrolled multisig wallet."""
-        for enrolled in self.device.wallets:
-            if enrolled.name == wallet:
-                return multisig_descriptor(enrolled)
-        form: SingleForm
-        for form in ("p2wpkh", "p2sh-p2wpkh", "p2pkh"):
-            if form == wallet:
-                return single_descriptor(self.device.keys, self.device.chain, form)
-        raise ValueError(
-            f"wallet {wallet!r} is not p2wpkh, p2sh-p2wpkh, p2pkh or an enrolled multisig wallet"
-        )
-
-    def psbt(
-        self,
-        sats: int | Sequence[Payment],
-        inputs: int = 1,
-        *,
-        wallet: str = "p2wpkh",
-        **shape: Unpack[Shape],
-    ) -> bytes:
-        """A new PSBT each time, on invented coins."""
-        return build_psbt(
-            DescriptorAccount(self.descriptor(wallet)),
-            sats,
-            inputs=inputs,
-            random=self.random,
-            **shape,
-        )
+    # Looking inside
 
     @property
-    def totp_step(self) -> int:
-        return int(self.clock.time() // TOTP_SECONDS)
+    def hazards(self) -> list[Hazard]:
+        """What clients did that would hurt on a real bunker: the last 1,000, oldest first."""
+        return [*tuple(self._environment.hazards.found), *self.server().credentials.left_behind]
 
-    def code(self, user: str = "alice") -> str:
-        """The user's current TOTP code, or next HOTP code."""
-        known = self.device.users.get(user)
-        if known is None or known.mode == "password":
-            raise ValueError(f"the device has no TOTP or HOTP user {user!r}")
-        return known.code(self.totp_step if known.mode == "totp" else known.counter + 1)
+    @property
+    def payments(self) -> list[PaymentRecord]:
+        """A record of each request to sign a PSBT: the last 1,000, oldest first."""
+        return list(self._environment.payments)
+
+    @property
+    def broadcasts(self) -> deque[bytes]:
+        """The last 1,000 final transactions that the stand-in explorer took."""
+        return self._environment.explorer.broadcasts
+
+    @property
+    def waiting_credentials(self) -> list[str]:
+        """The users whose credential waits for a PSBT, in the bunker's slots or on the device."""
+        names = [slot.name for slot in self.server().status.slots if slot.guess]
+        if self.device.hsm:
+            names += self.device.hsm.offers
+        return names
 
     @property
     def captcha(self) -> str | None:
         """The answer to the captcha that was last shown."""
         return self.server().sessions.last_captcha
 
+    def login_cookie(self) -> str:
+        """The cookie `X` of a browser that has just logged in."""
+        sessions = self.server().sessions
+        session = Session()
+        sessions.log_in(session)
+        return sessions.write(session)
+
     def state(self) -> dict[str, Any]:
-        process, device = self.server(), self.device
-        return {
-            "status": process.desk.public(),
-            "device": device.status() if device.powered and device.hsm_commands else None,
+        """What `GET /_fake/state` answers. Looking uses no USB command."""
+        process = self.server()
+        return super().state() | {
+            "status": process.status.public(),
             "exited": process.exited,
-            "plugged": self._host.plugged,
-            "powered": device.powered,
-            "card_inserted": device.card.inserted,
-            "waiting_for_approval": device.prompt and device.prompt.subject,
-            "policy": device.hsm
-            and {k: v for k, v in device.hsm.policy.saved().items() if k != "boot_to_hsm"},
-            "descriptor": self.descriptor(),
-            "users": {name: user.mode for name, user in device.users.items()},
+            "trouble": [trouble._asdict() for trouble in find_trouble(process)],
             "captcha": self.captcha,
-            "time": self.clock.time(),
-            "broadcasts": [raw.hex() for raw in self.broadcasts],
+            "broadcasts": [raw.hex() for raw in tuple(self.broadcasts)],
             "faults": [armed.public() for armed in self.faults.armed],
-            "errors": [repr(error) for error in self.errors],
         }
+
+    # Coins and faults
+
+    def fund(self, address: str, sats: int) -> bytes:
+        """A new transaction whose output 0 pays the address, and which the explorer knows.
+
+        Raises ValueError for a bad amount, or an address that is not of the fake's chain.
+        """
+        return self._environment.explorer.fund(address, sats)
+
+    @property
+    def faults(self) -> Faults:
+        """The armed faults: `armed` lists them, and `clear()` ends them all."""
+        return self._environment.faults
 
     def inject(
         self,
@@ -170,90 +147,72 @@ class FakeBunker:
         """Arm a named fault. The result counts how often it fired."""
         return self.faults.arm(fault, at, times, seconds)
 
-    # Events
-
-    def advance(self, seconds: float) -> None:
-        if not 0 <= seconds <= 1e9:
-            raise ValueError("seconds must be from 0 to 1,000,000,000")
-        link = self.server().link
-        self.clock.advance(seconds)
-        link.catch_up()
-
-    def approve(self) -> None:
-        self._answer(approve=True)
-
-    def refuse(self) -> None:
-        self._answer(approve=False)
-
-    def local_code(self, code: str | None = None) -> None:
-        """Type a code on the keypad: by default the right one for the uploaded PSBT."""
-        code = self.server().desk.local_code if code is None else code
-        if code is None:
-            raise ValueError("no code was given, and the status shows none")
-        if not (len(code) == 6 and code.isascii() and code.isdigit()):
-            raise ValueError("a code is six digits")
-        self.device.type_code(code)
-
-    def eject_sd(self) -> None:
-        self.device.card.inserted = False
-
-    def insert_sd(self) -> None:
-        self.device.card.inserted = True
-
-    def hsm_commands(self, enabled: bool) -> None:
-        self.device.hsm_commands = enabled
-
-    def unplug(self) -> None:
-        """Cut the data lines; the device keeps its power. The server finds out when it next asks."""
-        self.server()
-        self._host.plugged = False
-        self._changes.notify()
-
-    def plug(self) -> None:
-        """The server finds the device at its next retry, at most 10 seconds later."""
-        if not self._host.plugged:
-            self.server().link.lose()
-            self._host.plugged = True
-
-    def reboot(self, approve: bool = True) -> None:
-        """Power-cycle the device and enter the PIN; with `approve`, also start the saved policy."""
-        link = self.server().link
-        link.lose()
-        self.device.power_cycle()
-        link.connect()
-        if approve:
-            self._answer(approve=True)
-            link.poll()
-
-    def restart_bunker(self) -> None:
-        self.server().exit("restarted")
-        self._process = Process(self._host, strict=True)
-
-    def _answer(self, *, approve: bool) -> None:
-        self.server()
-        self.device.answer(approve=approve)
-        self._changes.notify()
-
-    def _broadcast(self, transaction: bytes) -> str:
-        self.broadcasts.append(transaction)
-        return txid_of(transaction)[::-1].hex()
-
     def _cause(self, fault: Fault) -> None:
-        """The faults that act on the world rather than on one connection."""
+        """Carry out the faults that act on the world rather than on one connection."""
         process = self.server()
         match fault:
             case Fault.FOREIGN_UPLOAD:
-                process.desk.load_psbt(self.psbt(1))
+                process.status.load_psbt(self.psbt(1))
             case Fault.FOREIGN_CREDENTIAL if self.settings.users:
-                name, user = next(iter(self.settings.users.items()))
-                slot = process.desk.slots[-1]
-                slot.name = name
-                slot.offer(
-                    self.totp_step, user.secret if user.mode == "password" else self.code(name)
-                )
+                self._offer_first_users_credential(process.status.slots[-1])
             case Fault.FLAPPING_DEVICE:
                 self.unplug()
                 self.plug()
             case Fault.EXPIRED_SESSION:
                 process.sessions.forget_all()
+        self._changes.notify()
+
+    def _offer_first_users_credential(self, slot: CredentialSlot) -> None:
+        name, user = next(iter(self.settings.users.items()))
+        guess = user.secret if user.mode == "password" else self.code(name)
+        slot.name = name
+        slot.offer(self.totp_step, guess)
+
+    # Events
+
+    def plug(self) -> None:
+        """Connect the data lines again. The bunker finds the device at its next poll or retry."""
+        if not self.plugged:
+            self.server().link.drop()  # its handle on the device is dead, noticed or not
+        super().plug()
+
+    def reboot(self, approve: bool = True) -> None:
+        """Power-cycle the device and enter the PIN; with `approve`, also start the saved policy.
+
+        The bunker finds the device again at once.
+        """
+        super().reboot(approve=False)
+        self.reconnect()
+        if approve:
+            self.approve()
+            self.poll()
+
+    def poll(self) -> None:
+        """Have the bunker read the device's status now, as it does at each poll."""
+        self.server().poller.poll()
+
+    def reconnect(self) -> None:
+        """Have the bunker drop the device and find it again now. It uses a locker read."""
+        process = self.server()
+        process.link.drop()
+        process.poller.connect()
+
+    def stop_bunker(self) -> None:
+        """End the server, as if it were killed. The device runs on."""
+        self.server().exit("it was stopped")
+
+    def restart_bunker(self) -> None:
+        """Start the server anew. It uses a locker read, and exits if there is none."""
+        self.stop_bunker()
+        self._process = BunkerProcess(self._environment, strict=True)
+
+    def name_slots(self, slots: Iterable[tuple[str, bool]]) -> None:
+        """Replace the credential slots with empty ones, each given as `name` and `has_name`."""
+        self.server().status.slots = [CredentialSlot(*slot) for slot in slots]
+
+    def _before_event(self) -> None:
+        self.server()
+
+    def _after_event(self) -> None:
+        self.server().poller.rescheduled.notify()
         self._changes.notify()

@@ -1,18 +1,21 @@
-"""Named faults: where in an exchange each can strike, and how often it has."""
+"""Named faults: what each does, where in an exchange it can strike, and how often it has."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
+from .journal import Entry
 from .signal import Signal
 
 _MAX_ARMED = 1000
+_MAX_SECONDS = 1e9
+_USUAL_PAYMENT_SECONDS = 0.3
+"""About what a small payment takes under `latency`; `seconds` is measured against it."""
 
 
 class Point(StrEnum):
-    """In the order of an exchange. The three named after an action come just before it is handled."""
+    """The moments of an exchange, in order. One named after an action comes just before it."""
 
     PAGE = "page"
     UPGRADE = "upgrade"
@@ -23,10 +26,15 @@ class Point(StrEnum):
     BEFORE_SIGN = "before_sign"
     """Credentials are on the device; the PSBT has not yet been taken from the slot."""
     AFTER_SIGN = "after_sign"
+    BROADCAST = "broadcast"
+    """The explorer has not yet been given the transaction."""
+    AFTER_BROADCAST = "after_broadcast"
     DOWNLOAD = "download"
 
 
 class Fault(StrEnum):
+    """What `FakeBunker.inject` can arm."""
+
     LATENCY = "latency"
     DROP_BEFORE_SIGN = "drop_before_sign"
     DROP_AFTER_SIGN = "drop_after_sign"
@@ -37,44 +45,104 @@ class Fault(StrEnum):
     FOREIGN_UPLOAD = "foreign_upload"
     FOREIGN_CREDENTIAL = "foreign_credential"
     FLAPPING_DEVICE = "flapping_device"
+    POLL_CROSSES_PAYMENT = "poll_crosses_payment"
+    REFUSED_BROADCAST = "refused_broadcast"
+    LOST_BROADCAST = "lost_broadcast"
     EXPIRED_SESSION = "expired_session"
     BAD_GATEWAY = "bad_gateway"
     ACCESS_GATE = "access_gate"
     STRIPPED_UPGRADE = "stripped_upgrade"
 
+    @property
+    def description(self) -> str:
+        """What it does, in a sentence."""
+        return _TRAITS[self].description
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        """Where it can strike. The first is the default."""
+        return _TRAITS[self].points
+
+
+class _Traits(NamedTuple):
+    description: str
+    points: tuple[Point, ...]
+    lasting: bool = False
+    on_demand: bool = False
+    """It concerns only some of the requests that pass its point, and those ask for it."""
+
 
 def _anywhere(default: Point) -> tuple[Point, ...]:
-    return default, *(point for point in Point if point is not default)
+    left_out = (default, Point.BROADCAST, Point.AFTER_BROADCAST)
+    return default, *(point for point in Point if point not in left_out)
 
 
-POINTS: dict[Fault, tuple[Point, ...]] = {  # the first is the default
-    Fault.LATENCY: (Point.BEFORE_SIGN,),
-    Fault.DROP_BEFORE_SIGN: (Point.SUBMIT, Point.PAGE, Point.UPGRADE, Point.UPLOAD, Point.PREVIEW),
-    Fault.DROP_AFTER_SIGN: (Point.AFTER_SIGN, Point.BEFORE_SIGN, Point.DOWNLOAD),
-    Fault.STALL: _anywhere(Point.BEFORE_SIGN),
-    Fault.LOST_DOWNLOAD: (Point.DOWNLOAD,),
-    Fault.GARBLED_FRAME: (
-        Point.DOWNLOAD,
-        Point.UPLOAD,
-        Point.PREVIEW,
-        Point.SUBMIT,
-        Point.AFTER_SIGN,
+_TRAITS = {
+    Fault.LATENCY: _Traits(
+        "The device takes its real time, so requests can overlap and do their real harm.",
+        (Point.BEFORE_SIGN,),
+        lasting=True,
+        on_demand=True,
     ),
-    Fault.BAD_SIGNATURE: (Point.BEFORE_SIGN,),
-    Fault.FOREIGN_UPLOAD: _anywhere(Point.SUBMIT),
-    Fault.FOREIGN_CREDENTIAL: _anywhere(Point.UPLOAD),
-    Fault.FLAPPING_DEVICE: _anywhere(Point.BEFORE_SIGN),
-    Fault.EXPIRED_SESSION: _anywhere(Point.PAGE),
-    Fault.BAD_GATEWAY: (Point.PAGE, Point.UPGRADE),
-    Fault.ACCESS_GATE: (Point.PAGE, Point.UPGRADE),
-    Fault.STRIPPED_UPGRADE: (Point.UPGRADE,),
+    Fault.DROP_BEFORE_SIGN: _Traits(
+        "The connection breaks and the request is lost.",
+        (Point.SUBMIT, Point.PAGE, Point.UPGRADE, Point.UPLOAD, Point.PREVIEW),
+    ),
+    Fault.DROP_AFTER_SIGN: _Traits(
+        "The connection breaks and the device signs all the same.",
+        (Point.AFTER_SIGN, Point.BEFORE_SIGN, Point.DOWNLOAD),
+    ),
+    Fault.STALL: _Traits(
+        "Nothing happens for the given seconds, or until the fault is cleared.",
+        _anywhere(Point.BEFORE_SIGN),
+    ),
+    Fault.LOST_DOWNLOAD: _Traits("The result is never sent.", (Point.DOWNLOAD,)),
+    Fault.GARBLED_FRAME: _Traits(
+        "The next reply is cut in half.",
+        (Point.DOWNLOAD, Point.UPLOAD, Point.PREVIEW, Point.SUBMIT, Point.AFTER_SIGN),
+    ),
+    Fault.BAD_SIGNATURE: _Traits("The signature is well formed, and wrong.", (Point.BEFORE_SIGN,)),
+    Fault.FOREIGN_UPLOAD: _Traits("Someone else's PSBT takes the slot.", _anywhere(Point.SUBMIT)),
+    Fault.FOREIGN_CREDENTIAL: _Traits(
+        "The first user's right credential appears in a slot.", _anywhere(Point.UPLOAD)
+    ),
+    Fault.FLAPPING_DEVICE: _Traits(
+        "The device is unplugged and plugged in again.", _anywhere(Point.BEFORE_SIGN)
+    ),
+    Fault.POLL_CROSSES_PAYMENT: _Traits(
+        "The bunker's own poll crosses the payment, which fails, and the device is dropped.",
+        (Point.BEFORE_SIGN, Point.AFTER_SIGN),
+        on_demand=True,
+    ),
+    Fault.REFUSED_BROADCAST: _Traits(
+        "The device signs, and the explorer refuses the transaction.",
+        (Point.BROADCAST,),
+        on_demand=True,
+    ),
+    Fault.LOST_BROADCAST: _Traits(
+        "The device signs, and the connection to the explorer breaks. No result is sent.",
+        (Point.AFTER_BROADCAST, Point.BROADCAST),
+        on_demand=True,
+    ),
+    Fault.EXPIRED_SESSION: _Traits(
+        "Every cookie is void, and a socket at work closes.", _anywhere(Point.PAGE)
+    ),
+    Fault.BAD_GATEWAY: _Traits("A gateway answers HTTP 502.", (Point.PAGE, Point.UPGRADE)),
+    Fault.ACCESS_GATE: _Traits(
+        "Cloudflare Access redirects to its login.", (Point.PAGE, Point.UPGRADE), lasting=True
+    ),
+    Fault.STRIPPED_UPGRADE: _Traits(
+        "A proxy strips the WebSocket upgrade, which gets HTTP 400.", (Point.UPGRADE,), lasting=True
+    ),
 }
-_LASTING = frozenset({Fault.LATENCY, Fault.ACCESS_GATE, Fault.STRIPPED_UPGRADE})
+POINTS = {fault: fault.points for fault in Fault}  # TRANSITIONAL
 DROPS = frozenset({Fault.DROP_BEFORE_SIGN, Fault.DROP_AFTER_SIGN})
 
 
 @dataclass(eq=False)
 class ArmedFault:
+    """A fault that waits for its point."""
+
     name: Fault
     at: Point
     times: int | None
@@ -86,6 +154,7 @@ class ArmedFault:
 
     @property
     def live(self) -> bool:
+        """Whether it can still fire."""
         return not self.cleared and (self.times is None or self.fired < self.times)
 
     def clear(self) -> None:
@@ -93,7 +162,12 @@ class ArmedFault:
         self.cleared = True
         self._changes.notify()
 
+    async def stall(self) -> None:
+        """Wait for its seconds, or until it is cleared."""
+        await self._changes.until(lambda: self.cleared, self.seconds)
+
     def public(self) -> dict[str, Any]:
+        """As the control API shows it."""
         return {
             "name": self.name,
             "at": self.at,
@@ -104,52 +178,65 @@ class ArmedFault:
 
 
 class Faults:
+    """The faults that are armed. `cause` carries out those that act on more than one connection."""
+
     def __init__(self, changes: Signal, cause: Callable[[Fault], None]) -> None:
         self.armed: list[ArmedFault] = []
-        self._changes, self._cause = changes, cause
+        self._changes = changes
+        self._cause = cause
 
     def arm(
         self, name: str, at: str | None, times: int | None, seconds: float | None
     ) -> ArmedFault:
-        if name not in POINTS:
+        """Raises ValueError, which says what would be right."""
+        if name not in _TRAITS:
             raise ValueError(f"unknown fault {name!r}; the faults are {', '.join(Fault)}")
         fault = Fault(name)
-        if at is not None and at not in POINTS[fault]:
-            raise ValueError(f"{fault} cannot strike at {at!r}, only at {', '.join(POINTS[fault])}")
+        if at is not None and at not in fault.points:
+            raise ValueError(f"{fault} cannot strike at {at!r}, only at {', '.join(fault.points)}")
         if times is not None and times < 1:
             raise ValueError("times must be at least 1")
-        if seconds is not None and not (
-            fault in (Fault.STALL, Fault.LATENCY) and 0 <= seconds <= 1e9
-        ):
+        takes_seconds = fault in (Fault.STALL, Fault.LATENCY)
+        if seconds is not None and not (takes_seconds and 0 <= seconds <= _MAX_SECONDS):
             raise ValueError("seconds is for stall and latency, and cannot be negative")
-        times = times or (None if fault in _LASTING else 1)
-        armed = ArmedFault(fault, Point(at or POINTS[fault][0]), times, seconds, self._changes)
+        if times is None and not _TRAITS[fault].lasting:
+            times = 1
+        armed = ArmedFault(fault, Point(at or fault.points[0]), times, seconds, self._changes)
         self.armed = [*self.armed[1 - _MAX_ARMED :], armed]
         return armed
 
     def clear(self) -> None:
+        """Disarm them all."""
         for armed in self.armed:
             armed.clear()
 
-    async def strike(self, point: Point, note: Callable[[str], None]) -> set[Fault]:
-        """Fire what is armed here. The caller carries out those that concern its own connection."""
+    async def strike(self, point: Point, note: Callable[[str], Entry]) -> set[Fault]:
+        """Fire what is armed here. The caller carries out those that concern its connection."""
         struck: set[Fault] = set()
         for armed in self.armed:
-            if armed.at is point and armed.live and armed.name is not Fault.LATENCY:
+            if armed.at is point and armed.live and not _TRAITS[armed.name].on_demand:
                 armed.fired += 1
                 struck.add(armed.name)
                 note(f"{armed.name} at {point}")
                 self._cause(armed.name)
                 if armed.name is Fault.STALL:
-                    await self._stall(armed)
+                    await armed.stall()
         return struck
 
-    async def device_time(self, real_seconds: float) -> None:
-        """Take as long as the real stack would, if latency is armed."""
+    def take(self, fault: Fault, point: Point = Point.BEFORE_SIGN) -> bool:
+        """Fire one fault, if it is armed here. The caller carries it out."""
+        for armed in self.armed:
+            if armed.name is fault and armed.at is point and armed.live:
+                armed.fired += 1
+                return True
+        return False
+
+    @property
+    def time_scale(self) -> float:
+        """What the real stack's delays are multiplied by: 0 unless `latency` is armed."""
         for armed in self.armed:
             if armed.name is Fault.LATENCY and armed.live:
-                armed.fired += 1
-                await asyncio.sleep(real_seconds if armed.seconds is None else armed.seconds)
-
-    async def _stall(self, armed: ArmedFault) -> None:
-        await self._changes.until(lambda: armed.cleared, armed.seconds)
+                if armed.seconds is None:
+                    return 1
+                return armed.seconds / _USUAL_PAYMENT_SECONDS
+        return 0

@@ -20,10 +20,13 @@ _SHOWN_ARGUMENTS = {
     "upload_psbt": 2,
 }
 
-Kind = Literal["http", "in", "out", "fault"]
+Kind = Literal["http", "in", "out", "withheld", "closed", "fault"]
+"""`withheld` is a reply that was never sent: a fault kept it back, or the socket had gone."""
 
 
 class Entry(NamedTuple):
+    """One line of the journal."""
+
     number: int
     connection: int
     """0 where there is no socket."""
@@ -31,10 +34,13 @@ class Entry(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        return f"{self.number:4} {f'#{self.connection}' if self.connection else '':4} {self.kind:5} {self.text}"
+        socket = f"#{self.connection}" if self.connection else ""
+        return f"{self.number:4} {socket:4} {self.kind:8} {self.text}"
 
 
 class Journal:
+    """The latest requests, replies and faults. Pings and status pushes are left out."""
+
     def __init__(self) -> None:
         self.entries: deque[Entry] = deque(maxlen=KEPT_ENTRIES)
         self.connection_numbers = count(1)
@@ -43,26 +49,35 @@ class Journal:
     def __str__(self) -> str:
         return "\n".join(map(str, tuple(self.entries)))
 
-    def note(self, kind: Kind, text: str, connection: int = 0) -> None:
-        self.entries.append(Entry(next(self._numbers), connection, kind, text[:_LONGEST_TEXT]))
+    def successor(self) -> "Journal":
+        """An empty journal that goes on with this one's numbers, so that a reader misses none."""
+        journal = Journal()
+        journal.connection_numbers = self.connection_numbers
+        journal._numbers = self._numbers
+        return journal
 
-    def received(self, connection: int, frame: Any) -> None:
-        action, args = (
-            (frame.get("action"), frame.get("args")) if isinstance(frame, dict) else (None, None)
-        )
-        if not isinstance(action, str):
-            return self.note("in", "a frame without an action", connection)
-        args = args if isinstance(args, list) else []
-        shown = args[: _SHOWN_ARGUMENTS.get(action, 0)]
-        return self.note(
-            "in", f"{action} {shown + [HIDDEN] * (len(args) - len(shown))}", connection
-        )
+    def note(self, kind: Kind, text: str, connection: int = 0) -> Entry:
+        """Add a line."""
+        entry = Entry(next(self._numbers), connection, kind, text[:_LONGEST_TEXT])
+        self.entries.append(entry)
+        return entry
 
-    def sent(self, connection: int, frame: dict[str, Any]) -> None:
-        if "html" in frame:
-            text = f"{frame['selector']} {frame['html']}"
-        elif "local_download" in frame:
-            text = f"download {frame['local_download']['filename']}"
-        else:
-            text = " ".join([*frame, *frame.get("vue_app_cb", ())])
-        self.note("out", text, connection)
+
+def describe_request(action: str | None, args: Any) -> str:
+    """A frame from a client, without its secrets or its file."""
+    if action is None:
+        return "a frame without an action"
+    if not isinstance(args, list):
+        args = []
+    shown = args[: _SHOWN_ARGUMENTS.get(action, 0)]
+    hidden = [HIDDEN] * (len(args) - len(shown))
+    return f"{action} {shown + hidden}"
+
+
+def describe_reply(frame: dict[str, Any]) -> str:
+    """A frame to a client, without its secrets or its file."""
+    if "html" in frame:
+        return f"{frame['selector']} {frame['html']}"
+    if "local_download" in frame:
+        return f"download {frame['local_download']['filename']}"
+    return " ".join([*frame, *frame.get("vue_app_cb", ())])

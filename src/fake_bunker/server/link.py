@@ -1,133 +1,196 @@
-"""The server's USB connection: finding the device, losing it, and the timers that do both."""
+"""The server's one way to the device, and what happens when two uses of it overlap.
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+CKBunker talks to its Coldcard in two ways:
 
+- A *command* takes the USB lock, and the server goes on with other work while it is in flight.
+- A *transfer* of a file takes no lock, and blocks the whole server until it is done.
+
+So a transfer that starts while a command is in flight crosses it. Each reads a part of the other's
+answer, the encrypted stream falls out of step, and the server drops the device. It does the same
+when a handler is cancelled in a command. Unless `latency` is armed nothing takes time, and so
+nothing overlaps.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Generic, NoReturn, TypeVar
+
+from coldcard_model import Busy, DeviceError, NotModelled, Refused
 from coldcard_model.device.coldcard import Coldcard
-from coldcard_model.errors import Busy, DeviceError, NotModelled, Refused
 
+from .. import coldcard_delays as delays
 from . import quirks
-from .desk import Desk
-from .errors import Complaint, MissingColdcard
-from .host import Host
-from .stored import Stored, key_in
+from .environment import Environment
+from .errors import ActionError, MissingColdcard
+from .faults import Fault
+from .saved_settings import SavedSettings
+from .signal import QueueLock, Signal
+from .status import BunkerStatus
 
-RETRY_SECONDS = 10
+Result = TypeVar("Result")
+
+_ASK_AGAIN_SECONDS = 0.25
+"""How long CKBunker waits before it asks whether the device is done."""
 
 
-class Link:
-    """The timers are not tasks: `catch_up` runs what is due, so they follow any clock."""
+class _Answer(Generic[Result]):
+    """The device's answer, between when it is worked out and when the server reads it."""
+
+    def __init__(self, ask: Callable[[], Result]) -> None:
+        self._error: Exception | None = None
+        try:
+            self._value = ask()
+        except Exception as error:
+            self._error = error
+
+    def read(self) -> Result:
+        if self._error:
+            raise self._error
+        return self._value
+
+
+class UsbLink:
+    """Commands, transfers and longer jobs. Each raises ActionError in the words of a fail modal."""
 
     def __init__(
-        self, host: Host, desk: Desk, stored: Stored, exit_server: Callable[[str], None]
+        self, environment: Environment, status: BunkerStatus, saved: SavedSettings
     ) -> None:
-        self._host, self._desk, self._stored, self._exit_server = host, desk, stored, exit_server
-        self._due: float | None = None
-        self._stopped = False
-        self.lose()
+        self.signing_lock = QueueLock()
+        """Held from a PSBT's upload to its download. Status reads and credentials ignore it."""
+        self.blocked = False
+        """Whether a transfer is under way. Whoever would run now must wait for `unblocked`."""
+        self.stopped = False
+        self._environment = environment
+        self._status = status
+        self._saved = saved
+        self._usb_lock = QueueLock()
+        self._in_flight = False
+        self._drops = 0
+        self._transfer_ended = Signal()
+        self._next_job: asyncio.TimerHandle | None = None
+        self._at_work_until = 0.0
 
-    @contextmanager
-    def command(self) -> Iterator[Coldcard]:
-        """The device, with its errors in the words that reach a modal."""
-        if self._stopped or not (self._desk.connected and self._host.device_reachable):
-            self.lose()
-            raise MissingColdcard
+    def call(self, command: Callable[[Coldcard], Result]) -> Result:
+        """A command that takes no time."""
+        self._require_device()
         try:
-            yield self._host.device
+            return command(self._environment.device)
         except DeviceError as error:
-            raise Complaint(f"Coldcard Error: {error}") from None
+            raise ActionError(f"Coldcard Error: {error}") from None
         except Busy:
-            raise Complaint("Coldcard is handling another request right now") from None
+            raise ActionError("Coldcard is handling another request right now") from None
         except (Refused, NotModelled):
             raise
         except Exception as error:
-            self._host.report_error(error)
+            self._environment.report_error(error)
             raise
 
-    def require_upload_path(self) -> None:
-        if not self._desk.connected:
-            quirks.absent_device_crashes("upload_file")
-        if not self._host.device_reachable:
+    async def command(self, seconds: float, command: Callable[[Coldcard], Result]) -> Result:
+        """A command that the real device takes this long to answer."""
+        scale = self._environment.faults.time_scale
+        if not scale:
+            return self.call(command)
+        self._require_device()
+        async with self._usb_lock:
+            await self.unblocked()
+            drops = self._drops
+            answer = _Answer(lambda: self.call(command))
+            self._in_flight = True
+            try:
+                await self._sleep(self._wait_for_device() + seconds * scale)
+            finally:
+                self._in_flight = False
+        if self._drops != drops:
+            raise MissingColdcard
+        return answer.read()
+
+    async def transfer(self, method: str, seconds: float) -> None:
+        """Move a file. `method` is what the error names if there is no device."""
+        if self.stopped or not self._status.connected:
+            quirks.absent_device_crashes(method)
+        if not self._environment.device_reachable:
             quirks.unnoticed_unplug_crashes()
+        if self._in_flight:
+            self.cross()
+        if scale := self._environment.faults.time_scale:
+            self.blocked = True
+            try:
+                await asyncio.sleep(self._wait_for_device() + seconds * scale)
+            finally:
+                self.blocked = False
+                self._transfer_ended.notify()
 
-    def refresh(self) -> None:
-        """Ask the device for its status. Raises Complaint if it answers with an error."""
-        desk, was_active = self._desk, self._desk.hsm.get("active")
-        with suppress(MissingColdcard), self.command() as device:
-            desk.hsm = device.status()
-        desk.update_local_code()
-        self._host.changes.notify()
-        if desk.hsm.get("active") and not was_active:
-            self._open_settings()
+    async def job(self, size: int, start: Callable[[Coldcard], Result]) -> Result:
+        """Have the device review or sign something of this size, and wait until it has."""
+        scale = self._environment.faults.time_scale
+        if not scale:
+            return self.call(start)
+        loop = asyncio.get_running_loop()
+        answers: list[_Answer[Result]] = []
 
-    def poll(self) -> None:
-        with suppress(Complaint):
-            self.refresh()
+        def begin() -> None:
+            self._at_work_until = loop.time() + delays.work(size) * scale
+            answers.append(_Answer(lambda: self._carry_out(start)))
 
-    def connect(self, *, strict: bool = False) -> None:
-        """An error from the device now ends the server. Unless `strict`, only a used-up locker does."""
-        host, desk = self._host, self._desk
-        if self._stopped or not host.device_reachable:
-            return
-        desk.connected, desk.is_testnet = True, host.device.chain != "BTC"
-        desk.xfp, desk.serial_number = host.device.fingerprint, host.device.serial
-        self._schedule(host.settings.poll_seconds)
+        def accept(device: Coldcard) -> None:
+            # The device comes to it at its next look, with the credentials that it has by then,
+            # even if the server has stopped waiting. Until then a new job takes its place.
+            period = delays.HSM_LOOP * scale
+            if self._next_job:
+                self._next_job.cancel()
+            self._next_job = loop.call_later(period - loop.time() % period, begin)
+
         try:
-            self.refresh()
-        except Complaint as error:
-            if strict or str(error).endswith("consumed"):
-                self._exit_server(str(error))
-            elif desk.hsm:
-                desk.reset_slots()
+            await self.command(delays.REQUEST, accept)
+            await self._sleep(_ASK_AGAIN_SECONDS * scale)
+            await self.command(delays.OTHER_COMMAND, lambda device: None)
+        finally:
+            self._environment.faults.take(Fault.LATENCY)
+        return self.call(lambda device: answers[0].read())
 
-    def lose(self) -> None:
-        desk = self._desk
-        if desk.connected or self._due is None:
-            self._schedule(RETRY_SECONDS)
-            self._stored.forget()
-            desk.connected, desk.is_testnet, desk.xfp, desk.serial_number, desk.hsm = (
-                False,
-                False,
-                None,
-                None,
-                {},
-            )
-            desk.reset_slots()
-            self._host.changes.notify()
+    def _carry_out(self, start: Callable[[Coldcard], Result]) -> Result:
+        if not self._environment.device.powered:
+            raise DeviceError("No active request")
+        return start(self._environment.device)
 
-    def stop(self) -> None:
-        self._stopped = True
+    async def unblocked(self) -> None:
+        """Wait until no transfer blocks the server."""
+        if self.blocked:
+            await self._transfer_ended.until(lambda: not self.blocked)
 
-    @property
-    def seconds_to_timer(self) -> float | None:
-        return (
-            None if self._due is None or self._stopped else self._due - self._host.clock.monotonic()
-        )
+    def cross(self) -> NoReturn:
+        """What becomes of a transfer that meets a command in flight."""
+        self._environment.journal.note("fault", "a transfer crossed a command: device dropped")
+        self.drop()
+        quirks.crossed_transfer_crashes()
 
-    def catch_up(self) -> None:
-        """Nothing changed since the last call but the time, so one run of each timer stands for all that were due."""
-        seconds = self.seconds_to_timer
-        if seconds is None or seconds > 0:
-            return
-        if self._desk.connected:
-            self.poll()
-        else:
-            self.connect()
-        interval = self._host.settings.poll_seconds if self._desk.connected else RETRY_SECONDS
-        self._schedule(interval and interval - -seconds % interval)
+    def cancel(self, handler: asyncio.Task[None]) -> None:
+        """Cancel a handler. CKBunker takes that for a lost device if it comes in a command."""
+        if handler in self._usb_lock.tasks:
+            text = "a handler was cancelled in a command: device dropped"
+            self._environment.journal.note("fault", text)
+            self.drop()
+        handler.cancel()
 
-    def _schedule(self, seconds: float | None) -> None:
-        self._due = None if seconds is None else self._host.clock.monotonic() + seconds
+    def drop(self) -> None:
+        """Give the device up. Only the poller looks for it again."""
+        if self._status.connected:
+            self._drops += 1
+            self._saved.forget()
+        self._status.forget_device()
+        self._environment.changes.notify()
 
-    def _open_settings(self) -> None:
-        """It uses up a locker read, after the status was copied: the count shown is one behind."""
-        desk, stored = self._desk, self._stored
-        with self.command() as device:
-            key = key_in(device.read_locker())
-        if key is None:
-            return
-        if stored.open(key):
-            desk.sl_loaded, desk.tor_enabled = True, stored.values["tor_enabled"]
-        if desk.hsm.get("summary"):
-            stored.save()
-        desk.reset_slots()
+    def _require_device(self) -> None:
+        if self.stopped or not self._status.connected:
+            raise MissingColdcard
+        if not self._environment.device_reachable:
+            self.drop()
+            raise MissingColdcard
+
+    def _wait_for_device(self) -> float:
+        """A device that is at work answers nothing until it is done."""
+        return max(self._at_work_until - asyncio.get_running_loop().time(), 0)
+
+    async def _sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        await self.unblocked()

@@ -1,90 +1,173 @@
-"""Between the set-up page's form, where amounts are BTC and lists are text, and the firmware's JSON."""
+"""Between the set-up page's form, where amounts are BTC and lists are text, and firmware JSON.
+
+Each field that differs between the two is a row of a table. All other keys pass as they are.
+"""
 
 import json
 import re
+from collections.abc import Callable
 from decimal import Decimal, DecimalException
-from typing import Any
+from operator import getitem
+from typing import Any, NamedTuple
 
-from .errors import Complaint, require
+from .errors import ActionError, attribute, require
 
-_PATH_LISTS = ("msg_paths", "share_xpubs", "share_addrs")
-_RULE_LISTS = ("whitelist", "users")
-_AMOUNTS = ("per_period", "max_amount")
-_SATS = Decimal("1E8")
+Json = dict[str, Any]
+Lookup = Callable[[Any, str], Any]
+"""How a field is fetched, which decides what its absence means."""
+
+_SATS_PER_COIN = Decimal("1E8")
+_LARGEST_EXPONENT = 100  # or the conversion could take minutes
+_EVERY_USER = "all"
 _UNTYPEABLE_CODE = "xyzzy"
+_SECRET_KEYS = ("set_sl", "allow_sl", "boot_to_hsm")
+_LEFT_OUT = object()
 
 
-def from_form(text: str) -> dict[str, Any]:
-    policy: dict[str, Any] = json.loads(text)
-    for key in _PATH_LISTS:
-        policy[key] = _split(policy.get(key))
-    policy["period"] = int(policy["period"]) if attribute(policy, "period") else None
-    for number, rule in enumerate(attribute(policy, "rules"), 1):
-        for key in _RULE_LISTS:
-            rule[key] = _split(rule[key])
-        for key in _AMOUNTS:
-            rule[key] = _sats(rule[key], f"Rule #{number} field {key}") if rule.get(key) else None
-        if not rule["users"]:
-            del rule["min_users"]
-        else:
-            rule["min_users"] = (
-                len(rule["users"])
-                if attribute(rule, "min_users") == "all"
-                else int(rule["min_users"])
-            )
-    if policy.pop("ewaste_enable", False):
-        policy["boot_to_hsm"] = _UNTYPEABLE_CODE
-    else:
-        code = policy["boot_to_hsm"] = policy.get("boot_to_hsm") or None
-        require(not code or _typeable(code), "Boot to HSM code must be 6 numeric digits.")
-    return policy
+class _Field(NamedTuple):
+    key: str
+    lookup: Lookup
+    convert: Callable[[Any, Json], Any]
+    """Takes the value, and the object around it with the rows above converted."""
 
 
-def to_form(policy: Any) -> Any:
-    for key in _PATH_LISTS:
-        policy[key] = ",".join(policy.get(key) or ())
-    for rule in attribute(policy, "rules"):
-        for key in _RULE_LISTS:
-            rule[key] = ",".join(rule.get(key) or ())
-        for key in _AMOUNTS:
-            rule[key] = None if rule[key] is None else str(Decimal(str(rule[key])) / _SATS)
-        rule["min_users"] = str(rule.get("min_users", "all"))
-    policy["ewaste_enable"] = bool(policy.get("boot_to_hsm")) and not _typeable(
-        policy["boot_to_hsm"]
-    )
-    return policy
+class _BadAmount(Exception):
+    """The table's loop knows which field it was."""
 
 
-def without_secrets(policy: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in policy.items()
-        if key not in ("set_sl", "allow_sl", "boot_to_hsm")
-    }
+def from_form(text: str) -> Json:
+    """The policy that a filled-in form stands for."""
+    return _converted(json.loads(text), _FORM_TO_POLICY)
 
 
-def attribute(document: Any, name: str) -> Any:
-    """CKBunker reads JSON objects as attributes, and its errors say so."""
-    require(
-        isinstance(document, dict), f"'{type(document).__name__}' object has no attribute '{name}'"
-    )
-    require(name in document, f"No such attribute: {name}")
-    return document[name]
+def to_form(policy: Any) -> Json:
+    """The form, filled in from a policy."""
+    return _converted(policy, _POLICY_TO_FORM)
 
 
-def _split(text: str | None) -> list[str] | None:
-    return None if text is None else re.findall("[^ ,\n]+", text)
+def without_secrets(policy: Json) -> Json:
+    """The copy of a policy that an operator may keep."""
+    return {key: value for key, value in policy.items() if key not in _SECRET_KEYS}
 
 
-def _sats(coins: object, place: str) -> int:
+def _converted(document: Json, table: list[_Field], place: str = "") -> Json:
+    for key, lookup, convert in table:
+        value = lookup(document, key)
+        try:
+            document[key] = convert(value, document)
+        except _BadAmount:
+            raise ActionError(f"{place} field {key} is invalid: {value}") from None
+        if document[key] is _LEFT_OUT:
+            del document[key]
+    return document
+
+
+def _each_rule(table: list[_Field]) -> Callable[[Any, Json], list[Json]]:
+    def convert(rules: Any, policy: Json) -> list[Json]:
+        return [_converted(rule, table, f"Rule #{number}") for number, rule in enumerate(rules, 1)]
+
+    return convert
+
+
+def _optional(document: Any, key: str) -> Any:
+    return document.get(key)
+
+
+# From the form
+
+
+def _words(text: Any, document: Json) -> list[str] | None:
+    if text is None:
+        return None
+    return re.findall("[^ ,\n]+", text)
+
+
+def _minutes(text: Any, form: Json) -> int | None:
+    return int(text) if text else None
+
+
+def _sats(coins: Any, rule: Json) -> int | None:
+    if not coins:
+        return None
     try:
         amount = Decimal(str(coins))
-        if amount.adjusted() < 100:  # or the conversion could take minutes
-            return int(amount * _SATS)
+        if amount.adjusted() < _LARGEST_EXPONENT:
+            return int(amount * _SATS_PER_COIN)
     except DecimalException:
         pass
-    raise Complaint(f"{place} is invalid: {coins}")
+    raise _BadAmount
+
+
+def _quorum(choice: Any, rule: Json) -> object:
+    if not rule["users"]:
+        return _LEFT_OUT
+    if choice == _EVERY_USER:
+        return len(rule["users"])
+    return int(choice)
+
+
+def _boot_code(code: Any, form: Json) -> object:
+    if form.get("ewaste_enable"):
+        return _UNTYPEABLE_CODE
+    require(not code or _typeable(code), "Boot to HSM code must be 6 numeric digits.")
+    return code or None
 
 
 def _typeable(code: str) -> bool:
     return len(code) == 6 and code.isdigit()
+
+
+_FORM_TO_RULE = [
+    _Field("whitelist", getitem, _words),
+    _Field("users", getitem, _words),
+    _Field("per_period", _optional, _sats),
+    _Field("max_amount", _optional, _sats),
+    _Field("min_users", attribute, _quorum),
+]
+_FORM_TO_POLICY = [
+    _Field("msg_paths", _optional, _words),
+    _Field("share_xpubs", _optional, _words),
+    _Field("share_addrs", _optional, _words),
+    _Field("period", attribute, _minutes),
+    _Field("rules", attribute, _each_rule(_FORM_TO_RULE)),
+    _Field("boot_to_hsm", _optional, _boot_code),
+    _Field("ewaste_enable", _optional, lambda ticked, form: _LEFT_OUT),
+]
+
+
+# To the form
+
+
+def _joined(words: Any, document: Json) -> str:
+    return ",".join(words or ())
+
+
+def _coins(sats: Any, rule: Json) -> str | None:
+    if sats is None:
+        return None
+    return str(Decimal(str(sats)) / _SATS_PER_COIN)
+
+
+def _quorum_choice(number: Any, rule: Json) -> str:
+    return str(rule.get("min_users", _EVERY_USER))
+
+
+def _has_no_way_out(ticked: Any, policy: Json) -> bool:
+    code = policy.get("boot_to_hsm")
+    return bool(code and not _typeable(code))
+
+
+_RULE_TO_FORM = [
+    _Field("whitelist", _optional, _joined),
+    _Field("users", _optional, _joined),
+    _Field("per_period", getitem, _coins),
+    _Field("max_amount", getitem, _coins),
+    _Field("min_users", _optional, _quorum_choice),
+]
+_POLICY_TO_FORM = [
+    _Field("msg_paths", _optional, _joined),
+    _Field("share_xpubs", _optional, _joined),
+    _Field("share_addrs", _optional, _joined),
+    _Field("rules", attribute, _each_rule(_RULE_TO_FORM)),
+    _Field("ewaste_enable", _optional, _has_no_way_out),
+]

@@ -1,47 +1,51 @@
 """One run of the server, from its start to its exit."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from .desk import Desk
-from .host import Host
-from .link import Link
+from .credential_watch import CredentialWatch
+from .environment import Environment
+from .link import UsbLink
+from .poller import Poller
+from .saved_settings import SavedSettings
 from .sessions import Sessions
-from .stored import Stored
-
-if TYPE_CHECKING:
-    from .peer import Peer
+from .status import BunkerStatus
 
 
-class Process:
-    def __init__(self, host: Host, *, strict: bool) -> None:
-        self.host = host
+class OpenSocket(Protocol):
+    """What the server does to sockets other than the one that it is serving."""
+
+    async def log_out(self) -> None:
+        """Send the client to the logout page, and break the connection."""
+
+    def drop(self) -> None:
+        """Break the connection."""
+
+
+class BunkerProcess:
+    """A started server. With `strict` it exits at any error of the device, as the real one does."""
+
+    def __init__(self, environment: Environment, *, strict: bool) -> None:
+        mode = environment.settings.mode
+        self.environment = environment
         self.exited: str | None = None
         """Why it is no longer running."""
-        self.peers: set[Peer] = set()
-        self.desk = Desk(host.settings.mode == "local", host.settings.mode == "setup")
-        self.stored = Stored(host)
-        self.sessions = Sessions(host)
-        self.link = Link(host, self.desk, self.stored, self.exit)
-        self._queue: list[object] = []
-        self.link.connect(strict=strict)
+        self.sockets: set[OpenSocket] = set()
+        self.status = BunkerStatus(force_local_mode=mode == "local", setup_mode=mode == "setup")
+        self.saved = SavedSettings(environment)
+        self.sessions = Sessions(environment)
+        self.credentials = CredentialWatch(environment.coldcard, environment.hazards, self.status)
+        self.link = UsbLink(environment, self.status, self.saved)
+        self.poller = Poller(environment, self.status, self.saved, self.link, self.exit)
+        self.desk = self.status  # TRANSITIONAL
+        vars(self.link).update(lose=self.link.drop, connect=self.poller.connect)  # TRANSITIONAL
+        vars(self.link).update(poll=self.poller.poll)  # TRANSITIONAL
+        self.status.reset_slots()
+        self.poller.connect(strict=strict)
 
     def exit(self, reason: str) -> None:
+        """Stop for good, and break every connection."""
         self.exited = self.exited or reason
-        self.link.stop()
-        for peer in tuple(self.peers):
-            peer.drop()
-        self.host.changes.notify()
-
-    @asynccontextmanager
-    async def turn_at_device(self) -> AsyncIterator[None]:
-        """Requests for a signature or a preview queue up."""
-        self._queue.append(ticket := object())
-        try:
-            if self._queue[0] is not ticket:
-                await self.host.changes.until(lambda: self._queue[0] is ticket)
-            yield
-        finally:
-            self._queue.remove(ticket)
-            self.host.changes.notify()
+        self.link.stopped = True
+        for socket in tuple(self.sockets):
+            socket.drop()
+        self.environment.changes.notify()

@@ -1,59 +1,92 @@
 """Sessions. As in CKBunker the whole session is in the cookie, so the server remembers none."""
 
 import hmac
-import json
 from base64 import b32encode, urlsafe_b64decode, urlsafe_b64encode
-from typing import Any
 
-from .host import Host
+import msgspec
 
-Session = dict[str, Any]
+from .environment import Environment
 
 COOKIE = "X"
 IDLE_SECONDS = 600
 LOGIN_SECONDS = 300
 _CAPTCHA_LETTERS = "abcdefghkmnpqrstuvwxyz23456789"
+_CAPTCHA_LENGTH = 8
+
+
+class Session(msgspec.Struct, omit_defaults=True):
+    """One browser's state. Times are on the fake's monotonic clock."""
+
+    created: float | None = None
+    """When it first went out as a cookie."""
+    active: float | None = None
+    """When it last loaded a page while logged in."""
+    token: str | None = None
+    """The end of its socket's path. It has one once it is logged in."""
+    captcha: str | None = None
+    visits: int = 0
+    """To the login form or the trap: each sets the cookie anew."""
+    trapped: bool = False
+    """Whether it looked for an admin page, after which it can never log in."""
+    login_failed: bool = False
+
+    @property
+    def empty(self) -> bool:
+        """Whether it needs no cookie."""
+        return self == _EMPTY
+
+
+_EMPTY = Session()
+_DECODER = msgspec.json.Decoder(Session)
 
 
 class Sessions:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    """Reads and writes cookies, under a key that lasts until everyone is logged out."""
+
+    def __init__(self, environment: Environment) -> None:
         self.last_captcha: str | None = None
+        self._clock = environment.clock
+        self._random = environment.random
         self.forget_all()
 
     def forget_all(self) -> None:
-        self._key = self._host.random.randbytes(32)
+        """Void every cookie."""
+        self._key = self._random.randbytes(32)
 
     def read(self, cookie: str) -> Session:
+        """The session in a cookie, or an empty one if this server did not write it."""
         body, _, seal = cookie.partition(".")
-        session: Session = (
-            json.loads(urlsafe_b64decode(body))
-            if body.isascii() and seal == self._seal(body)
-            else {}
-        )
-        return session
+        if not (body and body.isascii() and seal == self._seal(body)):
+            return Session()
+        return _DECODER.decode(urlsafe_b64decode(body + "=="))
 
     def write(self, session: Session) -> str:
-        body = urlsafe_b64encode(
-            json.dumps({"created": self._host.clock.monotonic()} | session).encode()
-        ).decode()
+        """The cookie for a session."""
+        if isinstance(session, dict):  # TRANSITIONAL
+            session = session["s"]
+        if session.created is None:
+            session.created = self._clock.monotonic()
+        body = urlsafe_b64encode(msgspec.json.encode(session)).decode().rstrip("=")
         return f"{body}.{self._seal(body)}"
 
     def log_in(self, session: Session) -> None:
-        session.pop("captcha", None)
-        session |= {
-            "active": self._host.clock.monotonic(),
-            "token": b32encode(self._host.random.randbytes(15)).decode(),
-        }
+        """Let the session past the login wall, with a new token for its socket."""
+        if isinstance(session, dict):  # TRANSITIONAL
+            session["s"] = session = Session()
+        session.captcha = None
+        session.active = self._clock.monotonic()
+        session.token = b32encode(self._random.randbytes(15)).decode()
 
-    def older_than(self, session: Session, key: str, seconds: float) -> bool:
-        return key not in session or self._host.clock.monotonic() - session[key] > seconds
+    def is_recent(self, moment: float | None, seconds: float) -> bool:
+        """Whether one of a session's times is set, and at most so long ago."""
+        return moment is not None and self._clock.monotonic() - moment <= seconds
 
     def captcha_for(self, session: Session) -> str:
-        if "captcha" not in session:
-            session["captcha"] = "".join(self._host.random.sample(_CAPTCHA_LETTERS, 8))
-        self.last_captcha = answer = str(session["captcha"])
-        return answer
+        """The session's captcha, which stays the same until it has been tried."""
+        if session.captcha is None:
+            session.captcha = "".join(self._random.sample(_CAPTCHA_LETTERS, _CAPTCHA_LENGTH))
+        self.last_captcha = session.captcha
+        return session.captcha
 
     def _seal(self, body: str) -> str:
         return hmac.digest(self._key, body.encode(), "sha256").hex()

@@ -4,118 +4,144 @@ import json
 from base64 import b64encode
 from typing import Any
 
-from coldcard_model.device.users import MAX_NAME, password_key
-from coldcard_model.errors import NotModelled
+from coldcard_model import NotModelled
+from coldcard_model.device.users import MAX_NAME, Mode, password_key
 
+from .. import coldcard_delays as delays
 from . import policy_form, quirks
-from .errors import require
-from .peer import Peer
+from .connection import Connection
+from .errors import attribute, require
+from .status import BunkerStatus
 
 _APPROVE_ON_DEVICE = "Check the policy on the Coldcard's screen and approve it there."
+_USER_MODES: dict[str, Mode] = {"totp": "totp", "rand_pw": "password", "give_pw": "password"}
+_PASSWORD_LENGTHS = range(4, 200)
 
 
-async def create_user(peer: Peer, args: Any) -> None:
-    name, kind, password = args
-    desk = peer.desk
-    require(1 <= len(name) <= MAX_NAME, "bad username length")
+# Users
+
+
+async def create_user(connection: Connection, name: Any, kind: Any, password: Any) -> None:
+    """Add a user. Without a given password, the device is asked to pick the secret."""
+    status = connection.status
+    _check_length(name)
     require("," not in name, "no commas in names")
-    require(kind in ("totp", "rand_pw", "give_pw"), str(kind) or "ValueError")
-    require(len(name.encode()) <= MAX_NAME)
+    require(kind in list(_USER_MODES), str(kind) or "ValueError")
     secret = b""
     if kind == "give_pw" and password:
-        secret = password_key(
-            password, desk.serial_number or quirks.absent_device_crashes("hash_password")
-        )
-    with peer.link.command() as device:
-        device.create_user(name, "totp" if kind == "totp" else "password", secret)
-    desk.hsm = desk.hsm | {"users": sorted({*policy_form.attribute(desk.hsm, "users"), name})}
+        serial = status.serial_number or quirks.absent_device_crashes("hash_password")
+        secret = password_key(password, serial)
+    await connection.link.command(
+        delays.OTHER_COMMAND, lambda device: device.create_user(name, _USER_MODES[kind], secret)
+    )
+    _show_users(status, _users_shown(status) | {name})
 
 
-async def delete_user(peer: Peer, args: Any) -> None:
-    (name,) = args
+async def delete_user(connection: Connection, name: Any) -> None:
+    """Remove a user, if there is one of that name."""
+    _check_length(name)
+    await connection.link.command(delays.OTHER_COMMAND, lambda device: device.delete_user(name))
+    _show_users(connection.status, _users_shown(connection.status) - {name})
+
+
+def _check_length(name: Any) -> None:
     require(1 <= len(name) <= MAX_NAME, "bad username length")
     require(len(name.encode()) <= MAX_NAME)
-    with peer.link.command() as device:
-        device.delete_user(name)
-    hsm = peer.desk.hsm
-    peer.desk.hsm = hsm | {
-        "users": [user for user in policy_form.attribute(hsm, "users") if user != name]
-    }
 
 
-async def start_hsm_btn(peer: Peer, args: Any) -> None:
-    with peer.link.command() as device:
-        device.propose_policy(None)
-    await peer.send(show_flash_msg=_APPROVE_ON_DEVICE)
+def _users_shown(status: BunkerStatus) -> set[str]:
+    return set(attribute(status.hsm, "users"))
 
 
-async def submit_policy(peer: Peer, args: Any) -> None:
-    form, wants_copy = args
+def _show_users(status: BunkerStatus, names: set[str]) -> None:
+    """The server edits its copy of the device's report, and does not ask again."""
+    status.hsm = status.hsm | {"users": sorted(names)}
+
+
+# The policy
+
+
+async def start_hsm_btn(connection: Connection) -> None:
+    """Put the saved policy on the device's screen."""
+    await _propose(connection, None)
+
+
+async def submit_policy(connection: Connection, form: Any, wants_copy: Any) -> None:
+    """Put the form's policy, with the server's own locker settings, on the device's screen."""
+    saved = connection.process.saved
     policy = policy_form.from_form(form)
-    peer.process.stored.claim_locker(policy)
-    peer.link.require_upload_path()
-    with peer.link.command() as device:
-        if not device.hsm:
-            peer.process.stored.save()
-        device.propose_policy(policy)
-    await peer.send(show_flash_msg=_APPROVE_ON_DEVICE)
+    saved.claim_locker(policy)
+    await connection.link.transfer("upload_file", delays.upload(len(form)))
+    if not connection.environment.device.hsm:  # in HSM mode the device takes only PSBTs
+        saved.save()
+    await _propose(connection, policy)
     if wants_copy:
-        await _send_policy(peer, policy_form.without_secrets(policy))
+        await _send_policy(connection, policy_form.without_secrets(policy))
 
 
-async def download_policy(peer: Peer, args: Any) -> None:
-    await _send_policy(peer, policy_form.from_form(args[0]))
+async def download_policy(connection: Connection, form: Any) -> None:
+    """Send the form back as a policy file."""
+    await _send_policy(connection, policy_form.from_form(form))
 
 
-async def import_policy(peer: Peer, args: Any) -> None:
-    await peer.send(
-        vue_app_cb={"update_policy": policy_form.to_form(args[0])},
-        show_flash_msg="Policy imported.",
-    )
+async def import_policy(connection: Connection, policy: Any) -> None:
+    """Send a policy file back as a filled-in form."""
+    form = policy_form.to_form(policy)
+    await connection.send(vue_app_cb={"update_policy": form}, show_flash_msg="Policy imported.")
 
 
-async def pick_master_pw(peer: Peer, args: Any) -> None:
-    await peer.send(
-        vue_app_cb={"new_master_pw": b64encode(peer.host.random.randbytes(12), b"pS").decode()}
-    )
+async def _propose(connection: Connection, policy: dict[str, Any] | None) -> None:
+    await connection.link.command(delays.REQUEST, lambda device: device.propose_policy(policy))
+    await connection.send(show_flash_msg=_APPROVE_ON_DEVICE)
 
 
-async def pick_onion_addr(peer: Peer, args: Any) -> None:
+async def _send_policy(connection: Connection, policy: dict[str, Any]) -> None:
+    name = f"hsm-policy-{connection.status.xfp}.json.txt"
+    await connection.send(local_download={"data": json.dumps(policy, indent=2), "filename": name})
+
+
+# The server's own settings
+
+
+async def pick_master_pw(connection: Connection) -> None:
+    """Suggest a password of letters and digits."""
+    password = b64encode(connection.environment.random.randbytes(12), altchars=b"pS").decode()
+    await connection.send(vue_app_cb={"new_master_pw": password})
+
+
+async def pick_onion_addr(connection: Connection) -> None:
+    """It needs Tor."""
     raise NotModelled("Tor")
 
 
-async def new_bunker_config(peer: Peer, args: Any) -> None:
-    given, stored = json.loads(args[0]), peer.process.stored
-    password = policy_form.attribute(given, "master_pw")
-    require(4 <= len(password) < 200, "Master password must be at least 4 chars long")
+async def new_bunker_config(connection: Connection, form: Any) -> None:
+    """Save the password and the other settings that the form holds."""
+    saved = connection.process.saved
+    given = json.loads(form)
+    password = attribute(given, "master_pw")
+    require(len(password) in _PASSWORD_LENGTHS, "Master password must be at least 4 chars long")
     if given.get("tor_enabled"):
         raise NotModelled("Tor")
-    stored.values |= {key: given[key] for key in stored.values if key in given}
-    stored.save()
-    peer.desk.tor_enabled = stored.values["tor_enabled"]
-    await peer.send(show_flash_msg="Settings saved.")
+    saved.values |= {key: given[key] for key in saved.values.keys() & given.keys()}
+    saved.save()
+    connection.status.tor_enabled = saved.values["tor_enabled"]
+    await connection.send(show_flash_msg="Settings saved.")
 
 
-async def leave_setup_mode(peer: Peer, args: Any) -> None:
-    require(peer.desk.setup_mode, "not in setup mode?")
-    require(peer.process.stored.values["tor_enabled"], "Tor not enabled (need to save?)")
+async def leave_setup_mode(connection: Connection) -> None:
+    """It needs Tor, which the fake never enables."""
+    require(connection.status.setup_mode, "not in setup mode?")
+    require(connection.process.saved.values["tor_enabled"], "Tor not enabled (need to save?)")
 
 
-async def logout_everyone(peer: Peer, args: Any) -> None:
-    peer.process.sessions.forget_all()
-    for each in tuple(peer.process.peers):
-        await each.send(redirect="/logout")
-        each.drop()
+async def logout_everyone(connection: Connection) -> None:
+    """Void every cookie and close every socket."""
+    connection.process.sessions.forget_all()
+    for socket in tuple(connection.process.sockets):
+        await socket.log_out()
 
 
-async def shutdown_bunker(peer: Peer, args: Any) -> None:
-    await peer.send(show_flash_msg="The bunker has stopped.")
-    peer.process.exit("shut down from the web page")
-
-
-async def _send_policy(peer: Peer, policy: dict[str, Any]) -> None:
-    file = {
-        "data": json.dumps(policy, indent=2),
-        "filename": f"hsm-policy-{peer.desk.xfp}.json.txt",
-    }
-    await peer.send(local_download=file)
+async def shutdown_bunker(connection: Connection) -> None:
+    """End the server."""
+    await connection.send(show_flash_msg="The bunker has stopped.")
+    connection.process.exit("shut down from the web page")

@@ -1,211 +1,219 @@
 """The actions that lead to a signature.
 
-Arguments are unpacked and used as CKBunker uses them, so that a malformed request fails where it fails there.
+The arguments are whatever JSON the client sent, so a malformed request fails with Python's own
+complaint, as it does in CKBunker.
 """
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any, NoReturn
 
-from coldcard_model.device.coldcard import Coldcard
-from coldcard_model.device.prompt import Prompt
-from coldcard_model.device.users import MAX_NAME, password_key, password_token
-from coldcard_model.errors import Refused
+from coldcard_model import Refused
+from coldcard_model.bitcoin.chain import Form
+from coldcard_model.device.users import MAX_NAME, Offer, password_key, password_token
 
-from . import quirks
-from .desk import Slot
-from .errors import Complaint, MarkedUp, MissingColdcard, require
+from .. import coldcard_delays as delays
+from . import device_requests, quirks
+from .connection import Connection
+from .errors import ActionError, PolicyRefusal, require
+from .explorer import BroadcastRefused
 from .faults import Fault, Point
-from .peer import Peer
+from .payments import PaymentRecord
+from .status import BunkerStatus, CredentialSlot
 
-Result = TypeVar("Result")
+_LONG_WORD = re.compile("([a-zA-Z0-9]{30})([a-zA-Z0-9]{6,})")
+_CODE_DIGITS = 6
+_LOW_FEE = "min relay fee not met"
+_NO_ANSWER_FROM_EXPLORER = (
+    "('Connection aborted.', RemoteDisconnected('Remote end closed connection without response'))"
+)
 
-# The real stack's timings, for the latency fault: 457 ms for one input and 6.6 s for 60.
-_COMMAND_SECONDS = 0.03
-_MESSAGE_SECONDS = 0.308
-_REVIEW_SECONDS = 0.285
-_SECONDS_PER_BYTE = 0.00047
+
+# The slots
 
 
-async def upload_psbt(peer: Peer, args: Any) -> None:
-    size, digest, text = args
+async def upload_psbt(connection: Connection, size: Any, digest: Any, text: Any) -> None:
+    """Put a file into the one PSBT slot."""
     content = b64decode(text)
     require(len(content) == size, "truncated/padded in transit")
     require(sha256(content).hexdigest() == digest, "corrupted in transit")
-    peer.desk.load_psbt(content)
+    connection.status.load_psbt(content)
+    connection.environment.hazards.uploaded(connection.request)
 
 
-async def clear_psbt(peer: Peer, args: Any) -> None:
-    peer.desk.clear_psbt()
+async def clear_psbt(connection: Connection) -> None:
+    """Empty the PSBT slot."""
+    connection.status.clear_psbt()
 
 
-async def auth_set_name(peer: Peer, args: Any) -> None:
-    index, name = args
+async def auth_set_name(connection: Connection, index: Any, name: Any) -> None:
+    """Say whose credential a slot is for."""
     require(len(name) <= MAX_NAME)
-    _slot(peer, index).name = name
+    _slot(connection.status, index).name = name
 
 
-async def auth_offer_guess(peer: Peer, args: Any) -> None:
-    index, step, guess = args
-    _slot(peer, index).offer(step, guess)
+async def auth_offer_guess(connection: Connection, index: Any, step: Any, guess: Any) -> None:
+    """Put a code or a password into a slot."""
+    slot = _slot(connection.status, index)
+    slot.offer(step, guess)
+    connection.process.credentials.offered(connection.request, slot)
 
 
-async def preview_psbt(peer: Peer, args: Any) -> None:
-    desk, psbt, text = peer.desk, peer.desk.psbt, None
-    desk.psbt_preview = "Wait..."
-    try:
-        async with peer.process.turn_at_device():
-            psbt = _uploaded(peer, psbt)
-            await _announce(peer)
-            await peer.host.faults.device_time(_REVIEW_SECONDS)
-            with peer.link.command() as device:
-                story = device.preview(psbt)
-        text = story.encode().decode("ascii")
-        for word in re.findall("[a-zA-Z0-9]{36,}", text):
-            text = text.replace(word, f"{word[:30]}⋯\n⋯{word[30:]}")
-    finally:
-        desk.psbt_preview = text
-
-
-async def submit_psbt(peer: Peer, args: Any) -> None:
-    expected_hash, broadcast, finalize, download = args
-    desk = peer.desk
-    require(expected_hash == desk.psbt_hash, "hash mismatch")
-    require(finalize or not broadcast, "must finalize b4 send")
-    desk.busy_signing = True
-    try:
-        offered = [slot for slot in desk.slots if slot.name and slot.guess]
-        if offered:
-            await _announce(peer)
-        for slot in desk.slots:  # not `offered`: another connection can still fill a later slot
-            if slot.name and slot.guess:
-                await _pass_credential(peer, slot)
-        desk.reset_slots()  # which is not announced
-        if not offered:
-            await _announce(peer)
-        struck = await peer.reach(Point.BEFORE_SIGN)
-        psbt = desk.psbt  # whatever is in the slot by now, not what the hash was checked against
-        async with peer.process.turn_at_device():
-            raw = _uploaded(peer, psbt)
-            seconds = _REVIEW_SECONDS + _SECONDS_PER_BYTE * len(raw)
-            signed = await _ask(
-                peer, lambda device: device.sign_psbt(raw, finalize=bool(finalize)), seconds, struck
-            )
-        outcome = (
-            f"<br><br>Transaction broadcast success: {peer.host.broadcast(signed)}"
-            if broadcast
-            else ""
-        )
-        await peer.modal(f"Transaction signed.{outcome}", success=True)
-        if download and Fault.LOST_DOWNLOAD not in await peer.reach(Point.DOWNLOAD):
-            if finalize:
-                file = {"data": signed.hex(), "filename": "transaction.txt"}
-            else:
-                require(desk.psbt_hash, "'NoneType' object is not subscriptable")
-                file = {
-                    "data": b64encode(signed).decode(),
-                    "filename": f"signed-{str(desk.psbt_hash)[-6:]}.psbt",
-                }
-            await peer.send(local_download=file | {"is_b64": not finalize})
-        peer.link.refresh()
-    except Refused:
-        peer.link.refresh()
-        if not desk.hsm.get("last_refusal"):
-            quirks.local_refusal_crashes()
-        raise MarkedUp(f"Rejected by Coldcard.<br><br>{desk.hsm['last_refusal']}") from None
-    finally:
-        desk.busy_signing = False
-
-
-async def sign_message(peer: Peer, args: Any) -> None:
-    """It never refreshes the status, so the counters shown go stale."""
-    text, path, address_format = args
-    try:
-        if 16 + len(text.encode("ascii")) + len(path.encode("ascii")) > quirks.LONGEST_USB_MESSAGE:
-            peer.link.lose()
-            raise MissingColdcard
-        struck = await peer.reach(Point.BEFORE_SIGN)
-        async with peer.process.turn_at_device():
-            segwit = address_format != "classic"
-            signature, address = await _ask(
-                peer,
-                lambda device: device.sign_message(text, path, segwit=segwit),
-                _MESSAGE_SECONDS,
-                struck,
-            )
-    except Exception as error:
-        await peer.send(vue_app_cb={"msg_signing_result": "(failed)"})
-        if isinstance(error, Refused):
-            raise Complaint("Coldcard refused request based on policy.") from None
-        raise
-    if Fault.LOST_DOWNLOAD not in await peer.reach(Point.DOWNLOAD):
-        await peer.send(
-            vue_app_cb={"msg_signing_result": f"{b64encode(signature).decode()}\n{address}"}
-        )
-
-
-def _slot(peer: Peer, index: Any) -> Slot:
-    require(0 <= index < len(peer.desk.slots))
-    slot: Slot = peer.desk.slots[index]
+def _slot(status: BunkerStatus, index: Any) -> CredentialSlot:
+    require(0 <= index < len(status.slots))
+    slot: CredentialSlot = status.slots[index]
     return slot
 
 
-async def _pass_credential(peer: Peer, slot: Slot) -> None:
-    """Any six digits are taken for a one-time code, and anything else for a password."""
-    desk, guess, step = peer.desk, slot.guess, int(slot.step)
-    if desk.psbt_hash is None:
-        raise Complaint("argument should be bytes, buffer or ASCII string, not 'NoneType'")
-    if len(guess) == 6 and guess.isdigit():
-        if not step:
-            quirks.step_zero_crashes()
-        token = guess.encode("ascii")
-    elif desk.serial_number is None:
-        quirks.absent_device_crashes("hash_password")
-    else:
-        token, step = (
-            password_token(password_key(guess, desk.serial_number), bytes.fromhex(desk.psbt_hash)),
-            0,
-        )
-    name = slot.name.encode("ascii").decode()
-    require(0 <= step < 1 << 32, "argument out of range")
-    with peer.link.command() as device:
-        device.offer_credential(name, token, step)
-    await peer.host.faults.device_time(_COMMAND_SECONDS)
+# Previews and messages
 
 
-def _uploaded(peer: Peer, psbt: bytes | None) -> bytes:
-    if psbt is None and peer.desk.connected:
-        raise Complaint("object supporting the buffer API required")
-    peer.link.require_upload_path()
-    if psbt is None or psbt != peer.desk.psbt:
-        quirks.slot_changed_while_queued()
-    return psbt
-
-
-async def _announce(peer: Peer) -> None:
-    """Called where the real server first waits for the device, which is when its push gets out."""
-    peer.host.changes.notify()
-    await peer.push_status()
-
-
-async def _ask(
-    peer: Peer, request: Callable[[Coldcard], Prompt[Result]], seconds: float, struck: set[Fault]
-) -> Result:
-    """Hand a request to the device and wait for the policy or the person."""
-    host = peer.host
-    host.device.keys.corrupt = Fault.BAD_SIGNATURE in struck
+async def preview_psbt(connection: Connection) -> None:
+    """Put the device's account of the PSBT into the status. It does not set `busy_signing`."""
+    connection.status.psbt_preview = "Wait..."
+    connection.environment.changes.notify()
+    shown = None
     try:
-        with peer.link.command() as device:
-            prompt = request(device)
-        await host.faults.device_time(seconds)
-        if prompt.waiting:
-            await host.changes.until(
-                lambda: not (prompt.waiting and host.device_reachable) or peer.process.exited
-            )
+        story = await device_requests.preview(connection)
+        await connection.let_others_arrive()
+        shown = _LONG_WORD.sub("\\1⋯\n⋯\\2", story.encode().decode("ascii"))
     finally:
-        host.device.keys.corrupt = False
-    await peer.reach(Point.AFTER_SIGN)
-    with peer.link.command():
-        return prompt.result()
+        connection.status.psbt_preview = shown
+
+
+async def sign_message(connection: Connection, text: Any, path: Any, address_format: Any) -> None:
+    """Sign a text. It never refreshes the status, so the counters shown go stale."""
+    form = Form.P2PKH if address_format == "classic" else Form.P2WPKH
+    try:
+        signature, address = await device_requests.sign_message(connection, text, path, form=form)
+    except Exception as error:
+        await connection.send(vue_app_cb={"msg_signing_result": "(failed)"})
+        if isinstance(error, Refused):
+            connection.environment.hazards.refused(connection.request, (text, path, form))
+            raise ActionError("Coldcard refused request based on policy.") from None
+        raise
+    await connection.let_others_arrive()
+    result = f"{b64encode(signature).decode()}\n{address}"
+    await _download(connection, vue_app_cb={"msg_signing_result": result})
+
+
+# Payments
+
+
+async def submit_psbt(
+    connection: Connection, psbt_hash: Any, broadcast: Any, finalize: Any, download: Any
+) -> None:
+    """Sign the PSBT in the slot, on whatever credentials are waiting."""
+    status = connection.status
+    request = connection.request
+    payment = request.payment
+    assert payment
+    connection.environment.hazards.submitting(request)
+    require(psbt_hash == status.psbt_hash, "hash mismatch")
+    require(finalize or not broadcast, "must finalize b4 send")
+    strays = connection.process.credentials.strays(request)
+    status.busy_signing = True
+    try:
+        await _pass_credentials(connection)
+        signed = await device_requests.sign_psbt(connection, payment, finalize=bool(finalize))
+        told = await _report_success(connection, payment, signed, broadcast=bool(broadcast))
+        if download:
+            told &= await _download(connection, local_download=_file(status, signed, finalize))
+        payment.answered = told
+        await connection.process.poller.read_status()
+    except Refused:
+        await _report_refusal(connection, payment)
+    finally:
+        status.busy_signing = False
+        if payment.sats:
+            connection.process.credentials.met_by_payment(strays, request)
+    await connection.let_others_arrive()
+
+
+async def _pass_credentials(connection: Connection) -> None:
+    """Send each filled slot to the device, which says nothing of it until a PSBT comes."""
+    status = connection.status
+    has_credentials = any(slot.filled for slot in status.slots)
+    if has_credentials:
+        await connection.announce()
+    for slot in status.slots:  # another connection can still fill a later one
+        if slot.filled:
+            await _pass_credential(connection, slot)
+    status.reset_slots()  # which no push announces
+    if not has_credentials:
+        await connection.announce()
+
+
+async def _pass_credential(connection: Connection, slot: CredentialSlot) -> None:
+    offer = _offer_in(slot, connection.status)
+    name = slot.name.encode("ascii").decode()
+    require(0 <= offer.step < 1 << 32, "argument out of range")
+    connection.process.credentials.passing(slot, offer)
+    await connection.link.command(
+        delays.CREDENTIAL, lambda device: device.offer_credential(name, offer.token, offer.step)
+    )
+
+
+def _offer_in(slot: CredentialSlot, status: BunkerStatus) -> Offer:
+    """Any six digits are taken for a one-time code, and anything else for a password."""
+    step = int(slot.step)
+    if status.psbt_hash is None:
+        quirks.empty_slot_crashes_credential()
+    if len(slot.guess) == _CODE_DIGITS and slot.guess.isdigit():
+        return Offer(slot.guess.encode("ascii"), step or quirks.step_zero_crashes())
+    serial = status.serial_number or quirks.absent_device_crashes("hash_password")
+    key = password_key(slot.guess, serial)
+    return Offer(password_token(key, bytes.fromhex(status.psbt_hash)), 0)
+
+
+async def _report_success(
+    connection: Connection, payment: PaymentRecord, signed: bytes, *, broadcast: bool
+) -> bool:
+    html = "Transaction signed."
+    if broadcast:
+        html += f"<br><br>Transaction broadcast {_broadcast(connection, signed)}"
+    payment.end("signed")
+    return await connection.modal(html, success=True)
+
+
+async def _report_refusal(connection: Connection, payment: PaymentRecord) -> NoReturn:
+    """The device gives its reason only in the status."""
+    await connection.process.poller.read_status()
+    reason = connection.status.hsm.get("last_refusal")
+    payment.end("refused", reason or "the bunker was given no reason")
+    await connection.let_others_arrive()
+    if not reason:
+        quirks.local_refusal_crashes()
+    raise PolicyRefusal(f"Rejected by Coldcard.<br><br>{reason}") from None
+
+
+def _broadcast(connection: Connection, transaction: bytes) -> str:
+    """The explorer's answer. Without one, the whole request fails although it was signed."""
+    if connection.meets(Fault.LOST_BROADCAST, Point.BROADCAST):
+        raise ActionError(_NO_ANSWER_FROM_EXPLORER)
+    if connection.meets(Fault.REFUSED_BROADCAST, Point.BROADCAST):
+        return f"FAILED: {_LOW_FEE}"
+    try:
+        answer = f"success: {connection.environment.explorer.broadcast(transaction)}"
+    except BroadcastRefused as refusal:
+        answer = f"FAILED: {refusal}"
+    if connection.meets(Fault.LOST_BROADCAST, Point.AFTER_BROADCAST):
+        raise ActionError(_NO_ANSWER_FROM_EXPLORER)
+    return answer
+
+
+def _file(status: BunkerStatus, signed: bytes, finalized: object) -> dict[str, Any]:
+    if finalized:
+        return {"data": signed.hex(), "filename": "transaction.txt", "is_b64": False}
+    if status.psbt_hash is None:
+        quirks.empty_slot_crashes_download()
+    name = f"signed-{status.psbt_hash[-6:]}.psbt"
+    return {"data": b64encode(signed).decode(), "filename": name, "is_b64": True}
+
+
+async def _download(connection: Connection, **frame: Any) -> bool:
+    if Fault.LOST_DOWNLOAD in await connection.reach(Point.DOWNLOAD):
+        connection.withhold(**frame)
+        return False
+    return await connection.send(**frame)

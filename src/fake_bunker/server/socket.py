@@ -1,111 +1,204 @@
-"""The WebSocket: frames are handled one at a time, in order, and an error is a modal."""
+"""One WebSocket, from its upgrade to its end.
+
+CKBunker handles a socket's frames one at a time, in order, and pushes the status beside that. The
+fake also receives frames ahead of their turn, but only to note when they came and when the client
+left: that is how it sees overlap and abandoned requests.
+"""
 
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
-from aiohttp import WSMsgType, web
-from markupsafe import escape
+from aiohttp import WSMessage, WSMsgType, web
 
-from coldcard_model.errors import NotModelled
+from . import quirks
+from .actions import ACTIONS, Action, run_action
+from .connection import FIRST_PUSH_SECONDS, Connection
+from .hazards import HazardId
+from .journal import Entry, describe_request
+from .payments import PaymentRecord
+from .process import BunkerProcess
+from .requests import Reach, Request
 
-from . import quirks, setup_actions, signing_actions
-from .errors import Complaint, MarkedUp
-from .faults import Point
-from .peer import Peer
-from .policy_form import attribute
-from .process import Process
+_MAX_BACKLOG = 1000
+_HASH_DIGITS = 64
 
-
-async def _connected(peer: Peer, args: Any) -> None:
-    """A page's greeting, which the server only logs."""
-
-
-ACTIONS: dict[str, Callable[[Peer, Any], Awaitable[None]]] = {
-    action.__name__: action
-    for action in (
-        _connected,
-        signing_actions.upload_psbt,
-        signing_actions.clear_psbt,
-        signing_actions.preview_psbt,
-        signing_actions.auth_set_name,
-        signing_actions.auth_offer_guess,
-        signing_actions.submit_psbt,
-        signing_actions.sign_message,
-        setup_actions.create_user,
-        setup_actions.delete_user,
-        setup_actions.start_hsm_btn,
-        setup_actions.submit_policy,
-        setup_actions.download_policy,
-        setup_actions.import_policy,
-        setup_actions.pick_master_pw,
-        setup_actions.pick_onion_addr,
-        setup_actions.new_bunker_config,
-        setup_actions.leave_setup_mode,
-        setup_actions.logout_everyone,
-        setup_actions.shutdown_bunker,
-    )
-}
-_POINTS = {
-    "upload_psbt": Point.UPLOAD,
-    "preview_psbt": Point.PREVIEW,
-    "submit_psbt": Point.SUBMIT,
-    "sign_message": Point.SUBMIT,
-}
+Step = Callable[[], Awaitable[None]]
 
 
-async def serve_socket(
-    process: Process, request: web.Request, socket: web.WebSocketResponse
-) -> None:
-    assert request.transport
-    peer = Peer(process, socket, request.transport)
-    process.peers.add(peer)
-    pushes = asyncio.create_task(peer.keep_pushing())
-    deaf = False
-    try:
-        async for message in socket:
-            if deaf:
+class SocketServer:
+    """The receiving side of one client's socket, and the tasks that serve it."""
+
+    def __init__(
+        self, process: BunkerProcess, socket: web.WebSocketResponse, transport: asyncio.Transport
+    ) -> None:
+        self._process = process
+        self._environment = process.environment
+        self._socket = socket
+        self._connection = Connection(process, socket, transport)
+        self._loop = asyncio.get_running_loop()
+        self._backlog: asyncio.Queue[Step | None] = asyncio.Queue(_MAX_BACKLOG)
+        self._unfinished: list[Request] = []
+        self._deaf = False
+        self._handler = self._loop.create_task(self._handle_frames())
+        self._tasks = [self._handler]
+
+    async def serve(self) -> None:
+        """Return when the client has gone and its last request has ended."""
+        self._process.sockets.add(self._connection)
+        first_push = self._loop.call_later(FIRST_PUSH_SECONDS, self._start_pushing)
+        try:
+            await self._receive_frames()
+            closing = self._note_closing()
+            if not self._handler.done():
+                await self._backlog.put(None)
+                await asyncio.wait([self._handler])
+            self._process.credentials.outlast(closing)
+        finally:
+            self._process.sockets.discard(self._connection)
+            first_push.cancel()
+            await self._stop_tasks()
+
+    # Receiving
+
+    async def _receive_frames(self) -> None:
+        async for message in self._socket:
+            if self._deaf or message.type is WSMsgType.PONG:
                 continue
-            if message.type is not WSMsgType.TEXT or peer.dropped:
-                break
-            deaf = not await _handle(peer, message.data)
-    finally:
-        process.peers.discard(peer)
-        pushes.cancel()
-        await asyncio.wait([pushes])
+            if self._connection.dropped or self._handler.done():
+                return
+            if message.type is WSMsgType.BINARY:
+                self._report_frame(HazardId.JUNK_FRAME, "a binary frame: the socket is closed")
+            if message.type not in (WSMsgType.TEXT, WSMsgType.PING):
+                return
+            if step := self._step_for(message):
+                await self._backlog.put(step)
 
+    def _step_for(self, message: WSMessage) -> Step | None:
+        """What to do when the frame's turn comes."""
+        if message.type is WSMsgType.PING:
+            return partial(self._socket.pong, message.data)
+        text = message.data
+        if len(text) >= quirks.FRAME_LIMIT:
+            self._go_deaf(HazardId.OVERSIZED_FRAME, text)
+            return None
+        try:
+            frame = json.loads(text)
+            is_ping = "_ping" in frame
+        except (ValueError, TypeError, RecursionError):
+            self._go_deaf(HazardId.JUNK_FRAME, text)
+            return None
+        if is_ping:
+            return self._connection.pong
+        return self._accept(frame)
 
-async def _handle(peer: Peer, text: str) -> bool:
-    """False for junk, after which the socket is never read again."""
-    host = peer.host
-    try:
-        frame: Any = json.loads(text) if len(text) < quirks.FRAME_LIMIT else None
-        is_ping = "_ping" in frame
-    except (ValueError, TypeError, RecursionError):
-        host.journal.note(
-            "in", f"junk ({len(text)} characters): the socket is now deaf", peer.number
-        )
-        return False
-    if is_ping:
-        await peer.send(_pong=1)
-        return True
-    host.journal.received(peer.number, frame)
-    peer.link.catch_up()
-    try:
-        name = attribute(frame, "action")
-        if not isinstance(name, str) or name not in ACTIONS:
-            raise Complaint(str(name) or "NotImplementedError")
-        if name in _POINTS:
-            await peer.reach(_POINTS[name])
-        if not peer.dropped:
-            await ACTIONS[name](peer, frame.get("args"))
-    except MarkedUp as error:
-        await peer.modal(str(error))
-    except Exception as error:  # CKBunker shows Python's own complaints too
-        if isinstance(error, NotModelled):
-            host.report_error(error)
-        await peer.modal(str(escape(str(error) or type(error).__name__)))
-    host.device.settle()
-    host.changes.notify()
-    return True
+    def _accept(self, frame: Any) -> Step:
+        name = args = None
+        if isinstance(frame, dict) and isinstance(frame.get("action"), str):
+            name = frame["action"]
+            args = frame.get("args")
+        action = ACTIONS.get(name or "")
+        entry = self._connection.note("in", describe_request(name, args))
+        request = Request(entry, action.reach if action else Reach.NOTHING, self._loop.time())
+        if name == "submit_psbt":
+            request.payment = self._open_payment(args)
+        if request.reach is not Reach.NOTHING:
+            self._environment.hazards.arrived(request)
+        self._unfinished.append(request)
+        return partial(self._handle, request, action, frame)
+
+    def _open_payment(self, args: Any) -> PaymentRecord:
+        environment = self._environment
+        psbt_hash = ""
+        if isinstance(args, list) and args:
+            psbt_hash = str(args[0])[:_HASH_DIGITS]
+        frames = list(self._connection.recent_frames)
+        self._connection.recent_frames.clear()
+        number = next(environment.payment_numbers)
+        payment = PaymentRecord(number, environment.clock.time(), psbt_hash, frames)
+        environment.payments.append(payment)
+        return payment
+
+    def _go_deaf(self, hazard: HazardId, text: str) -> None:
+        self._deaf = True
+        self._report_frame(hazard, f"junk ({len(text)} characters): the socket is now deaf")
+
+    def _report_frame(self, hazard: HazardId, text: str) -> None:
+        entry = self._connection.note("in", text)
+        self._environment.hazards.report(hazard, "the bunker could not read a frame", entry)
+
+    def _note_closing(self) -> Entry:
+        connection = self._connection
+        by_client = not (connection.dropped or connection.garbled)
+        side = "server" if connection.dropped else "client"
+        closing = connection.note("closed", f"by the {side}")
+        self._environment.hazards.closed(closing, self._loop.time(), by_client=by_client)
+        return closing
+
+    # Handling
+
+    async def _handle_frames(self) -> None:
+        link = self._process.link
+        try:
+            while step := await self._backlog.get():
+                if link.blocked:
+                    await link.unblocked()
+                if self._connection.dropped:
+                    return
+                await step()
+        except ConnectionError:  # a reply found the client gone; what else it sent is never read
+            return
+        except Exception as error:
+            self._environment.report_error(error)
+            self._connection.drop()
+        finally:
+            self._discard_backlog()
+
+    async def _handle(self, request: Request, action: Action | None, frame: Any) -> None:
+        connection = self._connection
+        connection.request = request
+        if request.payment:
+            connection.payment_frames = request.payment.frames
+        self._process.poller.catch_up()
+        try:
+            await run_action(connection, action, frame)
+        finally:
+            connection.payment_frames = None
+            self._finish(request)
+            self._environment.device.settle()
+            self._environment.changes.notify()
+
+    def _finish(self, request: Request) -> None:
+        self._unfinished.remove(request)
+        if request.reach is Reach.DEVICE:
+            self._environment.hazards.ended(request)
+        if payment := request.payment:
+            payment.end("failed", "the connection broke")
+            self._environment.hazards.payment_ended(request, payment)
+            self._process.credentials.outlast(request.entry)
+
+    def _discard_backlog(self) -> None:
+        for request in tuple(self._unfinished):
+            self._finish(request)
+        while not self._backlog.empty():  # or the receiver could wait for room for ever
+            self._backlog.get_nowait()
+
+    # Pushing
+
+    def _start_pushing(self) -> None:
+        self._tasks.append(self._loop.create_task(self._process.poller.follow_clock()))
+        self._tasks.append(self._loop.create_task(self._push_status()))
+
+    async def _push_status(self) -> None:
+        try:
+            await self._connection.keep_pushing()
+        except ConnectionError:
+            if self._environment.faults.time_scale:  # a push that fails takes the handler with it
+                self._process.link.cancel(self._handler)
+
+    async def _stop_tasks(self) -> None:
+        running = [task for task in self._tasks if task.cancel()]
+        if running:
+            await asyncio.wait(running)

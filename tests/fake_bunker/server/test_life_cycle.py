@@ -159,16 +159,6 @@ async def test_the_audit_log_is_what_the_card_would_hold():
         assert pair.bunker.device.audit_log == []
 
 
-def test_keys_and_addresses_are_shared_only_on_the_policys_paths():
-    device = FakeBunker(policy={"share_xpubs": ["m/84h/*h"], "share_addrs": ["p2sh"]}).device
-    assert [device.shares_xpub(path) for path in ("m", "m/84'/1'", "m/84'/1")] == [
-        True,
-        True,
-        False,
-    ]
-    assert [device.shares_address(path) for path in ("p2sh", "m/1")] == [True, False]
-
-
 async def log_in(pair, tab, password="test1234", captcha=None, **headers):
     await tab.request("GET /login")
     await tab.request("GET /captcha")

@@ -1,0 +1,176 @@
+"""The sending side of one client's socket: replies, status pushes, and the faults on both."""
+
+import asyncio
+import json
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+from aiohttp import web
+
+from .faults import DROPS, Fault, Point
+from .journal import Entry, Kind, describe_reply
+from .process import BunkerProcess
+from .requests import Request
+
+FIRST_PUSH_SECONDS = 0.25
+_KEEP_ALIVE_SECONDS = 120
+_KEPT_FRAMES = 100
+_TURNS_OF_THE_LOOP = 4
+"""Enough for bytes that have reached the machine to reach a handler."""
+_BREAKS = DROPS | {Fault.EXPIRED_SESSION}
+_PONG = json.dumps({"_pong": 1})
+
+
+class Connection:
+    """One socket, as the actions see it."""
+
+    request: Request
+    """The one being handled."""
+
+    def __init__(
+        self, process: BunkerProcess, socket: web.WebSocketResponse, transport: asyncio.Transport
+    ) -> None:
+        self.process = process
+        self.environment = process.environment
+        self.status = process.status
+        self.link = process.link
+        self.number = next(self.environment.journal.connection_numbers)
+        self.dropped = False
+        """Whether the server's side broke it. The handler at work is not told, and carries on."""
+        self.garbled = False
+        """Whether it was sent a broken frame, after which a client may well give up on it."""
+        self.recent_frames: deque[Entry] = deque(maxlen=_KEPT_FRAMES)
+        """Its lines of the journal that belong to no payment yet."""
+        self.payment_frames: list[Entry] | None = None
+        """Where replies are noted while a payment is being handled."""
+        self._socket = socket
+        self._transport = transport
+        self._loop = asyncio.get_running_loop()
+        self._garble_next = False
+        self._pushing = False
+        self._last_push = ""
+
+    # Replies
+
+    async def send(self, **frame: Any) -> bool:
+        """Send a reply, and say whether it went out whole.
+
+        Raises ConnectionError if the client has gone, which ends the handler as in CKBunker.
+        """
+        self.request.answered = True
+        return await self._reply(json.dumps(frame), describe_reply(frame))
+
+    async def log_out(self) -> None:
+        """Send the client to the logout page, and break the connection."""
+        with suppress(ConnectionError):
+            await self._reply(json.dumps({"redirect": "/logout"}), "redirect")
+        self.drop()
+
+    async def modal(self, html: str, *, success: bool = False) -> bool:
+        """Send the success or the fail modal, as `send` does."""
+        selector = ".js-api-success" if success else ".js-api-fail"
+        return await self.send(show_modal=True, html=html, selector=selector)
+
+    async def pong(self) -> None:
+        """Answer a `_ping`."""
+        await self._reply(_PONG, "_pong")
+
+    def withhold(self, **frame: Any) -> None:
+        """Note a reply that a fault keeps from being sent."""
+        self.note("withheld", describe_reply(frame))
+
+    def note(self, kind: Kind, text: str) -> Entry:
+        """Add a line to the journal, and to the payment that it belongs to."""
+        entry = self.environment.journal.note(kind, text, self.number)
+        if self.payment_frames is not None and kind != "in":
+            self.payment_frames.append(entry)
+        elif text != "_pong":
+            self.recent_frames.append(entry)
+        return entry
+
+    async def _reply(self, text: str, description: str) -> bool:
+        if self.dropped:
+            self.note("withheld", description)
+            return False
+        garble = self._garble_next
+        if garble:
+            self._garble_next = False
+            self.garbled = True
+            text = text[: len(text) // 2]
+            description = f"the first half of: {description}"
+        try:
+            await self._socket.send_str(text)
+        except ConnectionError:
+            self.note("withheld", description)
+            raise
+        self.note("out", description)
+        return not garble
+
+    # Status pushes
+
+    async def keep_pushing(self) -> None:
+        """Push the status whenever it changes. Raises ConnectionError once the client has gone."""
+        changes = self.environment.changes
+        self._pushing = True
+        while True:
+            await self.link.unblocked()
+            seen = changes.count
+            await self._push()
+            if not await changes.after(seen, _KEEP_ALIVE_SECONDS):
+                self._last_push = ""
+
+    async def announce(self) -> None:
+        """Let the status out where the real server first waits for the device.
+
+        Under `latency` the handler waits there too, and `keep_pushing` sees to it.
+        """
+        self.environment.changes.notify()
+        if self._pushing and not self.environment.faults.time_scale:
+            with suppress(ConnectionError):
+                await self._push()
+
+    async def _push(self) -> None:
+        text = json.dumps({"vue_app_cb": {"update_status": self.status.public()}})
+        if text != self._last_push and not self.dropped:
+            self._last_push = text
+            await self._socket.send_str(text)
+
+    # Faults and overlap
+
+    async def reach(self, point: Point) -> set[Fault]:
+        """Let the faults that are armed at this point strike, and say which did."""
+        faults = self.environment.faults
+        if not faults.armed:
+            return set()
+        struck = await faults.strike(point, lambda text: self.note("fault", text))
+        if Fault.GARBLED_FRAME in struck:
+            self._garble_next = True
+        if struck & _BREAKS:
+            self.drop()
+        if Fault.STALL in struck:
+            await self.link.unblocked()
+        return struck
+
+    def meets(self, fault: Fault, point: Point) -> bool:
+        """Let one fault strike, if it is armed at this point."""
+        struck = self.environment.faults.take(fault, point)
+        if struck:
+            self.note("fault", f"{fault} at {point}")
+        return struck
+
+    async def let_others_arrive(self) -> None:
+        """Before a request ends, receive what others sent while the device worked.
+
+        The fake's device works without a pause, so their overlap would otherwise go unseen.
+        """
+        crowded = len(self.process.sockets) > 1 or self.environment.hazards.crowded
+        if crowded and not self.environment.faults.time_scale:
+            for _ in range(_TURNS_OF_THE_LOOP):
+                await asyncio.sleep(0)
+
+    def drop(self) -> None:
+        """Break the connection. Any thread may call it."""
+        self.dropped = True
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._transport.abort)
