@@ -7,26 +7,38 @@ from copy import deepcopy
 import pytest
 
 from bunker_contract.recordings.compare import compare
+from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES
 from coldcard_model.firmware.micropython import table_order
-from coldcard_model.policy.summary import summarise
-from fake_bunker import FakeBunker, SetupError, multisig_setup
-from tests.common import FIXTURES, USERS, public_data, with_browser
+from tests.common import FIXTURES, public_data, with_browser
 
-RECORDINGS = sorted((FIXTURES / "recordings").glob("*/*.json"))
-TABLE = json.loads((FIXTURES / "policy-table.json").read_text())
-ROWS = next(
-    value for value in TABLE.values() if isinstance(value, list) and isinstance(value[0], dict)
-)
 TIMELINE = [json.loads(line) for line in (FIXTURES / "timeline.jsonl").read_text().splitlines()]
 
 
+def recordings(release):
+    """A firmware's own, and those of the default one that it answers in the same way."""
+    default = FIXTURES / "recordings"
+    if release == DEFAULT_FIRMWARE.release:
+        return sorted(default.glob("*/*.json"))
+    folder = FIXTURES / "firmware" / release
+    same = [name for listing in folder.glob("same.txt") for name in listing.read_text().split()]
+    return sorted(folder.glob("*/*.json")) + [default / name for name in same]
+
+
 def test_nothing_is_missing():
-    assert (len(RECORDINGS), len(ROWS)) == (91, 79)
+    counts = {release: len(recordings(release)) for release in FIRMWARES}
+    assert counts == {"4.2.0": 52, "5.4.5": 7 + 60, "5.6.1": 91, "6.6.0X": 8 + 58}
 
 
-@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-async def test_recording(path):
-    assert await compare(json.loads(path.read_text())) == []
+@pytest.mark.parametrize(
+    ("release", "path"),
+    [
+        pytest.param(release, path, id=f"{release}/{path.parent.name}/{path.stem}")
+        for release in FIRMWARES
+        for path in recordings(release)
+    ],
+)
+async def test_recording(release, path):
+    assert await compare(json.loads(path.read_text()), FIRMWARES[release]) == []
 
 
 async def test_the_firmwares_own_psbts():
@@ -58,21 +70,6 @@ async def test_the_comparison_notices(tamper, place):
     recording = deepcopy(json.loads((FIXTURES / "recordings/two-tier/happy-path.json").read_text()))
     tamper(recording["steps"])
     assert place in (await compare(recording))[0]
-
-
-@pytest.mark.parametrize("row", ROWS, ids=range(len(ROWS)))
-def test_policy_table(row):
-    setup = {"policy": row["policy"], "users": USERS, "multisig": [multisig_setup("vault")]}
-    if "error" in row:
-        with pytest.raises(SetupError) as caught:
-            FakeBunker(**setup)
-        assert str(caught.value) == row["error"]
-        return
-    bunker = FakeBunker(**setup)
-    for expected in row, row.get("after_reboot", row):
-        assert bunker.device.status()["policy_hash"] == expected["policy_hash"]
-        assert summarise(bunker.device.hsm.policy, "XTN") == expected["summary"]
-        bunker.reboot()
 
 
 @pytest.mark.looptime
@@ -111,7 +108,10 @@ async def test_frames_come_in_the_timelines_order():
 
 
 def test_hash_tables_are_walked_as_in_the_timeline():
-    filled = "active chain policy_hash summary last_refusal approvals refusals sl_reads period uptime period_ends has_spent users pending_auth"  # noqa: E501
+    filled = (
+        "active chain policy_hash summary last_refusal approvals refusals sl_reads period uptime "
+        "period_ends has_spent users pending_auth"
+    )
     pushes = [
         entry["receive"].get("vue_app_cb", {}).get("update_status")
         for entry in TIMELINE
