@@ -1,21 +1,25 @@
 """Policies in the firmware's JSON: typed builders, the default one, and reading one from a file."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from coldcard_model.errors import PolicyError
-from coldcard_model.policy.policy import SINGLE_SIGNER
+from coldcard_model import SINGLE_SIGNER, PolicyError
 
 MAX_POLICY_BYTES = 200_000  # the firmware's limit
 
 
 class WhitelistOptionsJson(TypedDict, total=False):
+    """A rule's `whitelist_opts`."""
+
     mode: Literal["BASIC", "ATTEST"]
     allow_zeroval_outs: bool
 
 
 class RuleJson(TypedDict, total=False):
+    """One rule. Amounts are in sats."""
+
     max_amount: int
     per_period: int
     users: list[str]
@@ -44,15 +48,18 @@ class _Settings(TypedDict, total=False):
 
 
 class PolicyJson(_Settings, total=False):
+    """A whole policy. The period is in minutes."""
+
     rules: list[RuleJson]
 
 
 def rule(**conditions: Unpack[RuleJson]) -> RuleJson:
+    """A rule whose keys a type checker knows."""
     return conditions
 
 
 def policy(*rules: RuleJson, **settings: Unpack[_Settings]) -> PolicyJson:
-    """With a storage locker, as CKBunker's set-up page would add."""
+    """A policy with a storage locker, as CKBunker's set-up page would add."""
     return {
         "set_sl": "QnVuawABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f",
         "allow_sl": 13,
@@ -68,27 +75,18 @@ TWO_TIER = policy(
     period=1440,
     msg_paths=["m/84'/1'/0'/0/*"],
 )
+"""The default: small payments go unattended, and larger ones need alice."""
 
 
 def read_policy_file(path: Path) -> dict[str, Any]:
-    """Raises PolicyError, which names the file and the place."""
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        keys = [key for key, _ in pairs]
-        if len(set(keys)) < len(keys):
-            raise ValueError(
-                f"the key {next(key for key in keys if keys.count(key) > 1)!r} appears twice"
-            )
-        return dict(pairs)
-
+    """A policy's JSON, not yet checked. Raises PolicyError, which names the file and the place."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_POLICY_BYTES + 1)
         if len(content) > MAX_POLICY_BYTES:
-            raise PolicyError(
-                f"{path}: larger than the {MAX_POLICY_BYTES:,} bytes that a Coldcard takes"
-            )
-        document = json.loads(content, object_pairs_hook=without_repeats)
+            limit = f"the {MAX_POLICY_BYTES:,} bytes that a Coldcard takes"
+            raise PolicyError(f"{path}: larger than {limit}")
+        document = json.loads(content, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise PolicyError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -98,17 +96,25 @@ def read_policy_file(path: Path) -> dict[str, Any]:
     return document
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The device would take the last value, and a reader of the file may see only the first."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key {key!r} appears twice")
+    return dict(pairs)
+
+
 def names_in(document: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The users and the multisig wallets that a policy names, however malformed the rest of it is."""
+    """The users and the multisig wallets that a policy names, however malformed the rest is."""
+    rules = [each for each in _listed(document.get("rules")) if isinstance(each, dict)]
+    users = [name for each in rules for name in _listed(each.get("users"))]
+    wallets = [each.get("wallet") for each in rules if each.get("wallet") != SINGLE_SIGNER]
+    return _distinct_names(users), _distinct_names(wallets)
 
-    def listed(value: object) -> list[Any]:
-        return value if isinstance(value, list) else []
 
-    def distinct(names: list[Any]) -> list[str]:
-        return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
-    rules = [each for each in listed(document.get("rules")) if isinstance(each, dict)]
-    users = [name for each in rules for name in listed(each.get("users"))]
-    return distinct(users), distinct(
-        [each.get("wallet") for each in rules if each.get("wallet") != SINGLE_SIGNER]
-    )
+
+def _distinct_names(values: list[Any]) -> list[str]:
+    return list(dict.fromkeys(name for name in values if isinstance(name, str)))

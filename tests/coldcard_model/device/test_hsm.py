@@ -127,7 +127,7 @@ def test_the_log_of_a_payment():
         f"-vvv-\n{bunker.device.preview(psbt)}\n-^^^-\n"
         "Txn has warnings, but policy is to accept anyway.\n"
         "Local operator gave correct code.\n"
-        "These users gave correct auth codes: alice, bob\n"
+        "These users gave correct auth codes: bob, alice\n"
         "\nAPPROVED: Acceptable by rule #1\n\n===\n\n"
     )
     assert refused.outcome == ["\nREFUSED: Rejected: rule #1: local operator didn't confirm"]

@@ -6,7 +6,7 @@ import pytest
 from coldcard_model import CredentialProblem, DeviceError
 from coldcard_model.device.users import Offer, Users, local_code, password_token, stored_secret
 
-SECRET = "JBSWY3DPEHPK3PXP"
+SECRET = "JBSWY3DPEHPK3PXP" * 2
 FIRST_STEP = 52_622_505
 STEP = 60_000_000
 HASH = bytes(range(32))
