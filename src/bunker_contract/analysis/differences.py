@@ -21,46 +21,33 @@ def differences(expected: Policy, running: Policy) -> list[str]:
     Old firmware keeps the case of a bech32 address, and then never matches it. So load the
     expected policy with the running one's firmware.
     """
-    running_rules = [_as_shown(rule, _share_as_read(rule)) for rule in running.rules]
-    shares = {rule.min_pct_self_transfer for rule in running_rules}
-    expected_rules = [
-        _as_shown(rule, _share_as_shown(rule, expected, shares)) for rule in expected.rules
+    running_rules = _as_shown(running, running.firmware.hardware)
+    # A half is rounded up or down by the width of floats, which a status may not tell.
+    by_width = [
+        list(_rule_differences(_as_shown(expected, hardware), running_rules))
+        for hardware in (False, True)
     ]
-    return [
-        *_rule_differences(expected_rules, running_rules),
-        *_changes(_without_code(expected), _without_code(running), _SETTINGS),
-    ]
+    settings = _changes(_without_code(expected), _without_code(running), _SETTINGS)
+    return [*min(by_width, key=len), *settings]
 
 
 def _without_code(policy: Policy) -> Policy:
     return replace(policy, boot_to_hsm=policy.boot_to_hsm and "on")
 
 
-def _as_shown(rule: Rule, share: float | None) -> Rule:
-    """Without what a summary cannot tell apart."""
-    if rule.whitelist_opts == WhitelistOptions():
-        rule = replace(rule, whitelist_opts=None)
-    return replace(rule, min_pct_self_transfer=share)
-
-
-def _share_as_read(rule: Rule) -> float | None:
-    if not rule.min_pct_self_transfer:
-        return None
-    return round(rule.min_pct_self_transfer, 2) or SHARE_SHOWN_AS_ZERO
-
-
-def _share_as_shown(rule: Rule, policy: Policy, running: set[float | None]) -> float | None:
-    """To two places. A half goes up or down by the width of float, which a status may not tell."""
-    share = rule.min_pct_self_transfer
-    if not share:
-        return None
-    roundings = []
-    for hardware in (False, True):
-        floats = replace(policy.firmware, hardware=hardware).floats
-        shown = floats.fixed(floats.parse(f"{share:.7g}"), 2)
-        roundings.append(float(shown) or SHARE_SHOWN_AS_ZERO)
-    roundings.append(_share_as_read(rule) or SHARE_SHOWN_AS_ZERO)
-    return next((each for each in roundings if each in running), roundings[0])
+def _as_shown(policy: Policy, hardware: bool) -> list[Rule]:
+    """The rules without what a summary cannot tell apart."""
+    floats = replace(policy.firmware, hardware=hardware).floats
+    rules = []
+    for rule in policy.rules:
+        if rule.whitelist_opts == WhitelistOptions():
+            rule = replace(rule, whitelist_opts=None)
+        share = None
+        if rule.min_pct_self_transfer:
+            as_written = f"{rule.min_pct_self_transfer:.7g}"
+            share = float(floats.fixed(floats.parse(as_written), 2)) or SHARE_SHOWN_AS_ZERO
+        rules.append(replace(rule, min_pct_self_transfer=share))
+    return rules
 
 
 def _rule_differences(expected: list[Rule], running: list[Rule]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from bunker_contract.strategies import amounts, policies
 from coldcard_model.errors import Refused
 from coldcard_model.policy.policy import Policy, Rule
 from fake_bunker import FakeBunker, NotModelled, SetupError
-from fake_bunker.server.socket import ACTIONS
+from fake_bunker.server.actions import ACTIONS
 from tests.common import USERS, run, upload, with_browser
 
 WORDS = st.sampled_from(
