@@ -10,7 +10,7 @@ from random import Random
 from threading import RLock
 from typing import Any, Unpack, get_args
 
-from coldcard_model import DeviceError
+from coldcard_model import MAX_REFUSALS, DeviceError
 
 from .builders.accounts import DescriptorAccount, SingleForm, multisig_descriptor, single_descriptor
 from .builders.psbts import Payment, Shape, build_psbt
@@ -117,18 +117,37 @@ class FakeColdcard:
         if device.hsm:
             policy = dict(device.hsm.policy.saved())
             policy.pop("boot_to_hsm", None)  # it is a secret
+        prompt = device.prompt
         return {
             "device": status,
+            "firmware": device.firmware.release,
+            "hardware": device.firmware.hardware,
+            "chain": device.chain,
             "plugged": self.plugged,
             "powered": device.powered,
             "card_inserted": device.card.inserted,
-            "waiting_for_approval": device.prompt and device.prompt.subject,
+            "waiting_for_approval": prompt and prompt.subject,
+            "screen": prompt and prompt.describe(),
+            "trouble": list(self._trouble()),
             "policy": policy,
             "descriptor": self.descriptor(),
             "users": {name: user.mode for name, user in device.users.items()},
             "time": self.clock.time(),
             "errors": [repr(error) for error in self.errors],
         }
+
+    def _trouble(self) -> Iterator[dict[str, str]]:
+        if not self.device.powered:
+            what = "The Coldcard has shut down."
+            if self.device.is_shutting_down:
+                what = f"The Coldcard shut itself down after {MAX_REFUSALS} refusals."
+            yield {"id": "shut_down", "what": what, "recovery": "Reboot it."}
+        if not self.plugged:
+            yield {
+                "id": "unplugged",
+                "what": "The Coldcard is unplugged.",
+                "recovery": "Plug it in.",
+            }
 
     # Events
 

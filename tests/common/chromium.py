@@ -13,8 +13,8 @@ CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )
 FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync "
-    "--disable-component-update --no-proxy-server --remote-debugging-port=0"
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-sync --disable-component-update --no-proxy-server --remote-debugging-port=0"
 )
 
 
@@ -42,8 +42,13 @@ class Tab:
         return answer["result"].get("value")
 
     async def until(self, condition):
+        """Fails after ten seconds, and then shows what the page says."""
         await self.evaluate(
-            f"new Promise(done => (function look() {{ ({condition}) ? done() : setTimeout(look, 10) }})())"
+            f"""new Promise((done, fail) => (function look(deadline) {{
+                if ({condition}) done();
+                else if (Date.now() > deadline) fail(document.body.innerText);
+                else setTimeout(() => look(deadline), 10);
+            }})(Date.now() + 10_000))"""
         )
 
 

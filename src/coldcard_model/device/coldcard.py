@@ -80,11 +80,9 @@ class Coldcard(DeviceState):
         return paths.normalise(path, self.firmware)
 
     def sign_message(
-        self, text: str, path: str, *, form: Form = Form.P2WPKH, segwit: bool = True
+        self, text: str, path: str, *, form: Form = Form.P2WPKH
     ) -> Prompt[tuple[bytes, str]]:
         """The result is the signature and the address."""
-        if not segwit:
-            form = Form.P2PKH
         if not self.firmware.usb.checks_message_first:
             self.require_idle()
         path = self.check_message(text, path)

@@ -98,6 +98,11 @@ class DeviceState:
         """Whether a running rule wants a code from the keypad."""
         return self.hsm is not None and any(rule.local_conf for rule in self.hsm.policy.rules)
 
+    @property
+    def has_typed_code(self) -> bool:
+        """Whether a code waits for the next PSBT."""
+        return self.hsm is not None and bool(self._types_right_code or self.hsm.typed_code)
+
     def type_code(self, code: str | None) -> None:
         """Type six digits. None stands for the right ones for whichever PSBT comes next."""
         self._types_right_code = code is None

@@ -1,22 +1,19 @@
-"""The control API, and the `fake-bunker` command."""
+"""The control API."""
 
 import json
-import re
-import signal
-import subprocess
-import sys
 from base64 import b64decode
-from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
+import aiohttp
 import pytest
-from click.testing import CliRunner
+from embit.transaction import Transaction
 
 from ckbunker_client import Cause, Code
-from fake_bunker.cli import fake_bunker as main
+from fake_bunker import FakeBunker, FakeColdcard, app
 from fake_bunker.control.api import EVENTS
 from fake_bunker.server.journal import KEPT_ENTRIES
-from tests.common import ANYTHING, USERS, with_browser
+from tests.common import ANYTHING, PAYEES, USERS, with_browser
 
 
 async def call(tab, line, body=None, **headers):
@@ -63,7 +60,7 @@ async def test_an_invalid_reset_names_the_cause_and_keeps_the_old_state():
         ("POST events/advance", {"seconds": -1}, 400, "seconds must be from 0"),
         ("POST events/advance", {"seconds": float("nan")}, 400, "seconds must be from 0"),
         ("POST events/unplug", {"hard": True}, 400, "unknown field `hard`"),
-        ("POST events/local_code", {}, 400, "the status shows none"),
+        ("POST events/local_code", {}, 400, "no running rule has local_conf"),
         ("POST events/local_code", {"code": "12"}, 400, "six digits"),
         ("POST reset", [], 400, "Expected `object`"),
         ("POST reset", {"device": {"mnemonic": "no"}}, 400, "not a valid BIP-39"),
@@ -73,8 +70,11 @@ async def test_an_invalid_reset_names_the_cause_and_keeps_the_old_state():
             400,
             "user 'al'",
         ),
-        ("POST reset", {"device": {"multisig": ["Name: x"]}}, 400, "Policy line"),
+        ("POST reset", {"device": {"multisig": ["Name: x"]}}, 400, "multisig"),
         ("POST reset", {"bunker": {"mode": "tor"}}, 400, "$.mode"),
+        ("POST reset", {"device": {"firmware": "9"}}, 400, "4.2.0, 5.4.5, 5.6.1, 6.6.0X"),
+        ("POST fund", {"address": "nowhere", "sats": 1}, 400, "not an address"),
+        ("POST payments", {"sats": 1}, 400, "needs the fake on a TCP port"),
         ("POST faults", {"name": "gremlins"}, 400, "unknown fault 'gremlins'"),
         ("POST faults", {"name": "bad_gateway", "at": "download"}, 400, "only at page, upgrade"),
         ("GET totp?user=nobody", None, 400, "no TOTP or HOTP user 'nobody'"),
@@ -141,6 +141,9 @@ async def test_no_secret_reaches_the_journal_or_the_state():
             [
                 await call(tab, "GET journal"),
                 await call(tab, "GET state"),
+                await call(tab, "GET overview"),
+                await call(tab, "GET payments"),
+                await call(tab, "GET hazards"),
                 repr(pair.bunker.settings),
             ]
         )
@@ -158,39 +161,97 @@ async def test_the_journal_is_bounded():
         assert len(pair.bunker.journal.entries) == KEPT_ENTRIES
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_serve_prints_its_url_first_and_stops_cleanly(tmp_path, stop):
-    policy = {"rules": [{"users": ["erin"], "wallet": "cold"}]}
-    (tmp_path / "policy.json").write_text(json.dumps(policy), encoding="utf-8-sig")
-    command = [
-        Path(sys.executable).with_name("fake-bunker"),
-        "serve",
-        "--port",
-        "0",
-        "--policy",
-        tmp_path / "policy.json",
-    ]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            url = re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
-            page = build_opener(ProxyHandler({})).open(url).read().decode()
-        finally:
-            server.send_signal(stop)
-        rest, errors = server.stdout.read(), server.stderr.read()
-    assert "may be authorized by user: erin" in page
-    assert (
-        "descriptor: wpkh([73c5da0a/84h/1h/0h]" in rest
-        and "user erin: TOTP" in rest
-        and "wallet cold: wsh(" in rest
-    )
-    assert (server.returncode, errors) == (0, "")
+@asynccontextmanager
+async def on_a_port(fake):
+    async with app.serve(fake) as url, aiohttp.ClientSession(url) as http:
+        yield SimpleNamespace(http=http)
+    fake.raise_errors()
 
 
-def test_serve_names_what_is_wrong_with_a_policy(tmp_path):
-    (tmp_path / "policy.json").write_text('{"period": 0}')
-    result = CliRunner().invoke(
-        main, ["serve", "--port", "0", "--policy", str(tmp_path / "policy.json")]
-    )
-    assert (result.exit_code, "period: must be in range: [1..4320]" in result.output) == (2, True)
+async def test_a_reset_keeps_what_the_fake_was_made_with():
+    async with with_browser(chain="BTC", mode="login", policy=ANYTHING) as (pair, tab):
+        changes = {"device": {"firmware": "4.2.0", "policy": None}, "bunker": {"mode": "local"}}
+        for body, expected in [
+            (changes, ("BTC", "4.2.0", False, "local")),
+            ({}, ("BTC", "5.6.1", True, "login")),
+        ]:
+            await call(tab, "POST reset", body)
+            _, shown = await call(tab, "GET overview")
+            running = shown["policy"] is not None
+            assert (shown["chain"], shown["firmware"], running, shown["bunker"]["mode"]) == expected
+
+
+async def test_a_coldcard_alone_serves_the_same_api_without_the_bunkers_part():
+    async with on_a_port(fake := FakeColdcard()) as tab:
+        assert await call(tab, "POST reset", {"device": {"hardware": True}}) == (200, {})
+        assert await call(tab, "POST events/unplug") == (200, {})
+        assert (fake.device.firmware.hardware, fake.plugged) == (True, False)
+        _, shown = await call(tab, "GET overview")
+        assert (shown["bunker"], shown["trouble"][0]["id"]) == (None, "unplugged")
+        for line in ("POST events/restart_bunker", "GET faults", "POST fund"):
+            assert (await call(tab, line))[0] == 404
+
+
+async def test_a_funded_coin_and_a_hazard_are_in_the_api():
+    async with with_browser() as (_, tab):
+        _, funding = await call(tab, "POST fund", {"address": PAYEES[0], "sats": 70_000})
+        transaction = Transaction.from_string(funding["transaction"])
+        assert transaction.txid().hex() == funding["txid"]
+        assert transaction.vout[funding["vout"]].value == 70_000
+        await tab.send("junk")
+        await tab.replies()
+        _, [hazard] = await call(tab, "GET hazards")
+        assert (hazard["id"], len(hazard["frames"])) == ("junk_frame", 1)
+
+
+async def test_the_overview_knows_the_budgets_that_a_private_policy_hides():
+    policy = {"rules": [{"per_period": 500}], "period": 10, "priv_over_ux": True, "allow_sl": 1}
+    async with with_browser(policy=policy) as (pair, tab):
+        assert await pair.client.submit_psbt(pair.psbt(200))
+        for seconds, expected in (60, (200, 540)), (540, (0, None)):
+            pair.bunker.advance(seconds)
+            hsm = (await call(tab, "GET overview"))[1]["hsm"]
+            assert (hsm["rules"][0]["spent"], hsm["renews_in"]) == expected
+
+
+@pytest.mark.parametrize("mode", ["local", "login"])
+async def test_a_trial_payment_uses_each_kind_of_credential_and_causes_no_hazard(mode):
+    policy = ANYTHING | {"rules": [{"users": ["alice", "carol", "dave"]}]}
+    payment = {"sats": 5, "to": PAYEES[0], "users": ["alice", "carol", "dave"]}
+    async with on_a_port(fake := FakeBunker(mode=mode, users=USERS, policy=policy)) as tab:
+        answer = await call(tab, "POST payments", payment)
+        assert answer == (200, {"signed": True, "answer": "Transaction signed."})
+        status, answer = await call(tab, "POST payments", payment)
+        assert (status, answer["error"].endswith("The next comes in 30 s.")) == (400, True)
+        _, [record] = await call(tab, "GET payments")
+        assert (record["sats"], record["rule"], sorted(record["users"])) == (5, 1, payment["users"])
+        assert await call(tab, "GET payments?after=1") == (200, [])
+    assert not fake.hazards
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("bad_gateway", "The bunker answered HTTP 502."),
+        ("access_gate", "The bunker answered HTTP 302."),
+        ("drop_after_sign", "The connection broke before the answer came."),
+        ("garbled_frame", "A reply was garbled."),
+        ("lost_download", "Transaction signed. But the result never came."),
+    ],
+)
+async def test_a_trial_payment_says_what_a_fault_did_to_it(fault, words):
+    async with on_a_port(fake := FakeBunker()) as tab:
+        fake.inject(fault)
+        answer = await call(tab, "POST payments", {"sats": 5})
+    assert answer == (200, {"signed": False, "answer": words})
+
+
+async def test_the_right_local_code_is_for_the_payment_that_waits_and_not_the_last_one():
+    async with with_browser(policy=ANYTHING | {"rules": [{"local_conf": True}]}) as (pair, tab):
+
+        async def confirm(code):
+            assert await call(tab, "POST events/local_code", {}) == (200, {})
+
+        assert await pair.client.submit_psbt(pair.psbt(1), confirm=confirm)
+        assert not await pair.client.submit_psbt(pair.psbt(2))
+        assert await pair.client.submit_psbt(pair.psbt(3), confirm=confirm)
