@@ -1,74 +1,74 @@
 """The wallet under test, as far as it can be known without its seed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from embit.base import EmbitError
-from embit.networks import NETWORKS
-
+from coldcard_model import DEFAULT_FIRMWARE, Firmware
 from coldcard_model.bitcoin import paths
-from coldcard_model.bitcoin.chain import Chain
+from coldcard_model.bitcoin.chain import Chain, Form, classify
+from coldcard_model.bitcoin.descriptors import Address
+from coldcard_model.bitcoin.keys import Origin
 from coldcard_model.review.findings import Review
-from fake_bunker.builders.accounts import Account, Address, DescriptorAccount, parse_descriptor
+from fake_bunker import Account, DescriptorAccount
 
 from ..analysis import offline
+from .descriptor import read_descriptor
 
 
 @dataclass(frozen=True)
 class WatchedWallet:
+    """An account from which probes are built, and on which they are tried offline."""
+
     account: Account
     chain: Chain
     name: str
     """What the device calls it, if it is multisig."""
 
+    @cached_property
+    def _first_address(self) -> Address:
+        return self.account(False, 0)
+
     @property
     def fingerprints(self) -> list[str]:
-        return [
-            origin.fingerprint.hex().upper() for origin in self.account(False, 0).origins.values()
-        ]
+        """Those of its signers, as the status writes them."""
+        origins = self._first_address.origins.values()
+        return [origin.fingerprint.hex().upper() for origin in origins]
 
-    def review(self, psbt: bytes) -> Review:
-        """Raises DeviceError."""
-        return offline.review_as(self.account(False, 0), psbt, self.chain, self.name)
+    @property
+    def is_taproot(self) -> bool:
+        """Whether only a firmware with Taproot can spend from it."""
+        return classify(self._first_address.script) is Form.P2TR
+
+    @property
+    def enrolled_name(self) -> str | None:
+        """Its name if it is multisig."""
+        return self.name if offline.assumed_wallets(self._first_address, self.name) else None
+
+    def review(self, psbt: bytes, firmware: Firmware = DEFAULT_FIRMWARE) -> Review:
+        """As its device would review a PSBT. Raises DeviceError or NotModelled."""
+        address = self._first_address
+        return offline.review_as(address, psbt, self.chain, self.name, firmware=firmware)
 
     def pubkey_at(self, path: paths.Path, fingerprint: str) -> bytes | None:
-        """None where it cannot be derived from public keys."""
+        """A signer's compressed key, or None where it does not follow from the public keys."""
+        wanted = Origin(bytes.fromhex(fingerprint), path)
         if isinstance(self.account, DescriptorAccount):
-            for key in parse_descriptor(self.account.descriptor).keys:
-                base, below = path[: len(key.origin.derivation)], path[len(key.origin.derivation) :]
-                ours = (
-                    key.fingerprint.hex().upper() == fingerprint
-                    and list(base) == key.origin.derivation
-                )
-                if ours and not any(step & paths.HARDENED for step in below):
-                    return bytes(key.key.derive(list(below)).sec())
-        known = self.account(False, 0).origins.items()
-        return next(
-            (key for key, origin in known if origin == (bytes.fromhex(fingerprint), path)), None
-        )
+            for key in read_descriptor(self.account.descriptor).descriptor.keys:
+                below = path[len(key.origin.path) :]
+                if key.origin.is_above(wanted) and all(step < paths.HARDENED for step in below):
+                    return key.known_xpub.pubkey_at(below)
+        for pubkey, origin in self._first_address.origins.items():
+            if origin == wanted and len(pubkey) == 33:  # an x-only key has lost its sign
+                return pubkey
+        return None
 
 
 def descriptor_account(text: str) -> tuple[Account, Chain]:
-    """Raises ValueError, without quoting the text: it might hold a private key."""
-    text = "".join(text.split())
-    try:
-        descriptor = parse_descriptor(text)
-        usable = all(key.is_extended and key.origin for key in descriptor.keys)
-        private = any(key.is_private for key in descriptor.keys)
-        account = DescriptorAccount(text)
-        account(True, 0)
-    except (EmbitError, ValueError, IndexError, TypeError, AttributeError, RecursionError):
-        raise ValueError(
-            "not a descriptor such as wpkh([fingerprint/84h/0h/0h]xpub…/<0;1>/*); is it cut short?"
-        ) from None
-    if private:
-        raise ValueError("it holds a private key; export the public descriptor")
-    if descriptor.is_taproot:
-        raise ValueError("this firmware cannot spend taproot")
-    if not usable:
-        raise ValueError("every key must be an xpub with its [fingerprint/path] in front")
-    return account, "BTC" if descriptor.keys[0].key.version in NETWORKS["main"].values() else "XTN"
+    """Going away: use `read_descriptor`."""
+    wallet = read_descriptor(text)
+    return wallet.account, wallet.chain
 
 
 def single_address_account(address: Address) -> Account:
-    """Enough for probes: they spend invented coins from, and send change to, the one address that a PSBT revealed."""
+    """The account of the one address that a PSBT revealed, which is enough for probes."""
     return lambda change, index: address

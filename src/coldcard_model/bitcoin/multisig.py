@@ -1,145 +1,208 @@
-"""Enrolled multisig wallets: the set-up file, and whether a script belongs to one."""
+"""Enrolled multisig wallets, and whether a script or an address belongs to one."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
-from embit import bip32
-from embit.base import EmbitError
-
-from ..errors import DeviceError, NotModelled
+from ..errors import DeviceError
+from ..firmware import Firmware
+from ..firmware.psbt_problems import ScriptProblem
 from . import paths
-from .chain import Form
+from .chain import OP_1, Chain, Form, address_of, locking_script
+from .descriptors import AccountKey, Descriptor, checksum
+from .keys import Origin as Origin
 from .psbt import MAX_SIGNERS
 
-_FORMS = {
-    "p2sh": Form.P2SH,
-    "p2wsh": Form.P2WSH,
-    "p2sh-p2wsh": Form.P2SH_P2WSH,
-    "p2wsh-p2sh": Form.P2SH_P2WSH,
-}
-
-
-class Origin(NamedTuple):
-    fingerprint: bytes
-    path: paths.Path
+_OP_CHECKMULTISIG = 0xAE
+_PUSHED_KEY = 34
 
 
 class ScriptMismatch(Exception):
-    """The text is the firmware's."""
+    """A script is not the wallet's. The error that the device gives for that quotes this."""
+
+    def __init__(self, problem: ScriptProblem, **fields: Any) -> None:
+        super().__init__(problem.name)
+        self.problem = problem
+        self.fields = fields
+
+    def worded(self, firmware: Firmware) -> str:
+        """The reason in a firmware's words."""
+        fields = dict(self.fields)
+        if "below" in fields:
+            fields["path"] = "/_" * fields["depth"] + paths.show(fields["below"], firmware)[1:]
+        return firmware.word(self.problem, **fields)
 
 
 @dataclass(frozen=True)
 class Wallet:
+    """A multisig wallet under the name that the device knows it by."""
+
     name: str
-    form: Form
-    threshold: int
-    cosigners: dict[bytes, tuple[paths.Path, bytes | None]]
-    """Path and BIP-32 serialised xpub by fingerprint. Where the xpub is unknown, keys are taken on trust."""
+    descriptor: Descriptor
+
+    @property
+    def quorum(self) -> tuple[int, int]:
+        """How many must sign, of how many."""
+        return self.descriptor.threshold, len(self.descriptor.keys)
+
+    @property
+    def cosigners(self) -> Any:
+        """Going away."""
+        keys = self.descriptor.keys
+        return {k.origin.fingerprint: (k.origin.path, k.xpub and k.xpub.pubkey) for k in keys}
+
+    @property
+    def threshold(self) -> int:
+        """Going away."""
+        return self.descriptor.threshold
+
+    @property
+    def descriptor_text(self) -> str:
+        """Its descriptor with the checksum."""
+        body = str(self.descriptor)
+        return f"{body}#{checksum(body)}"
+
+    def address(self, change: bool, index: int, chain: Chain) -> str:
+        """The receiving or change address with this index."""
+        return str(address_of(self.descriptor.address(change, index).script, chain))
 
     def covers(self, origins: Collection[Origin]) -> bool:
-        def covered(origin: Origin) -> bool:
-            known = self.cosigners.get(origin.fingerprint)
-            return known is not None and origin.path[: len(known[0])] == known[0]
+        """Whether these are as many keys as it has signers, with one below each signer's key."""
+        accounts = [key.origin for key in self.descriptor.keys]
+        return len(origins) == len(accounts) and all(
+            any(map(account.is_above, origins)) for account in accounts
+        )
 
-        return len(origins) == len(self.cosigners) and all(map(covered, origins))
-
-    def fits(self, script: bytes, form: Form, origins: Collection[Origin]) -> bool:
-        return (*quorum(script), form) == (
-            self.threshold,
-            len(self.cosigners),
-            self.form,
-        ) and self.covers(origins)
+    def fits(self, script: bytes, origins: Collection[Origin], form: Form | None = None) -> bool:
+        """Whether it is the wallet to check this script against."""
+        right_form = form in (None, self.descriptor.form)
+        return right_form and quorum(script) == self.quorum and self.covers(origins)
 
     def check_script(self, script: bytes, origins: dict[bytes, Origin]) -> None:
-        pubkeys = _pubkeys(script)
-        if quorum(script) != (self.threshold, len(self.cosigners)):
-            raise ScriptMismatch("wrong M/N in script")
-        unused = dict(self.cosigners)
-        for position, pubkey in enumerate(pubkeys):
+        """Check each key in a script against the signer that it claims. Raises ScriptMismatch."""
+        pubkeys = script_keys(script)
+        if quorum(script) != self.quorum:
+            raise ScriptMismatch(ScriptProblem.OTHER_QUORUM)
+        unused = {key.origin.fingerprint: key for key in self.descriptor.keys}
+        previous = b""
+        for number, pubkey in enumerate(pubkeys, 1):
             if pubkey not in origins:
-                raise ScriptMismatch("unexpected pubkey")
+                raise ScriptMismatch(ScriptProblem.KEY_WITHOUT_PATH)
             fingerprint, path = origins[pubkey]
-            wrong = f"pk#{position + 1} wrong"
             if fingerprint not in unused:
-                raise ScriptMismatch(f"{wrong}, unknown XFP")
-            account, xpub = unused.pop(fingerprint)
-            if len(path) < len(account):
-                raise ScriptMismatch(f"{wrong}, too shallow")
-            below = path[len(account) :]
-            if any(index & paths.HARDENED for index in below):
-                raise ScriptMismatch("hard deriv")
-            if xpub and _descendant(xpub, below).sec() != pubkey:
-                tried = "/_" * len(account) + paths.show(below)[1:] if below else ""
-                raise ScriptMismatch(f"{wrong}, tried: [{fingerprint.hex().upper()}{tried}]")
-            if position and pubkey <= pubkeys[position - 1]:
-                raise ScriptMismatch("BIP-67 violation")
+                raise ScriptMismatch(ScriptProblem.UNKNOWN_COSIGNER, number=number)
+            _check_key(unused.pop(fingerprint), path, pubkey, number)
+            if self.descriptor.is_sorted and pubkey <= previous:
+                raise ScriptMismatch(ScriptProblem.UNSORTED)
+            previous = pubkey
+
+    def check_address(self, script_pubkey: bytes, origins: dict[bytes, Origin]) -> None:
+        """Derive the output script that these paths lead to, and compare. Raises ScriptMismatch."""
+        stated = [_stated_key(key, origins) for key in self.descriptor.keys]
+        tails = {tail for _, tail in stated}
+        usable = all(len(tail) == 2 and max(tail) < paths.HARDENED for tail in tails)
+        if not usable or len({tail[1] for tail in tails}) != 1:
+            raise ScriptMismatch(ScriptProblem.NO_COMMON_INDEX)
+        pubkeys = []
+        for key, (pubkey, tail) in zip(self.descriptor.keys, stated, strict=True):
+            if len(tails) > 1 and tail[:1] not in key.branches:
+                raise ScriptMismatch(ScriptProblem.NO_COMMON_INDEX)
+            pubkeys.append(key.xpub.pubkey_at(tail) if key.xpub else pubkey)
+        derived = locking_script(self.descriptor.form, self.descriptor.multisig_script(pubkeys))
+        if derived != script_pubkey:
+            raise ScriptMismatch(
+                ScriptProblem.OTHER_ADDRESS, derived=derived.hex(), stated=script_pubkey.hex()
+            )
 
 
 def is_multisig(script: bytes) -> bool:
-    return len(script) > 2 and script[-1] == 0xAE
+    """Whether a script ends as a multisig script does."""
+    return len(script) > 2 and script[-1] == _OP_CHECKMULTISIG
 
 
 def quorum(script: bytes) -> tuple[int, int]:
-    return script[0] - 0x50, script[-2] - 0x50
+    """How many must sign, of how many, if this is a multisig script."""
+    return script[0] - OP_1 + 1, script[-2] - OP_1 + 1
+
+
+def script_keys(script: bytes) -> list[bytes]:
+    """The keys of a multisig script, in its order. Raises ScriptMismatch."""
+    if not is_multisig(script):
+        raise ScriptMismatch(ScriptProblem.NOT_MULTISIG)
+    threshold, total = quorum(script)
+    if not 1 <= threshold <= total <= MAX_SIGNERS:
+        raise ScriptMismatch(ScriptProblem.QUORUM_RANGE)
+    if len(script) != 3 + _PUSHED_KEY * total:
+        raise ScriptMismatch(ScriptProblem.LENGTH)
+    pubkeys = []
+    for start in range(1, len(script) - 2, _PUSHED_KEY):
+        if script[start] != 33:
+            raise ScriptMismatch(ScriptProblem.NOT_A_KEY)
+        if script[start + 1] not in (2, 3):
+            raise ScriptMismatch(ScriptProblem.UNCOMPRESSED_KEY)
+        pubkeys.append(script[start + 1 : start + _PUSHED_KEY])
+    return pubkeys
+
+
+def multisig_address(
+    wallets: Sequence[Wallet],
+    threshold: int,
+    origins: Sequence[Origin],
+    script: bytes,
+    form: Form,
+    chain: Chain,
+    firmware: Firmware,
+) -> str:
+    """The address of a script of an enrolled wallet. Raises DeviceError.
+
+    `origins` are those of the script's keys, in its order. `form` need not be the wallet's.
+    """
+    for wallet in wallets:
+        if wallet.descriptor.threshold == threshold and wallet.covers(origins):
+            break
+    else:
+        raise firmware.error(ScriptProblem.NO_SUCH_WALLET)
+    try:
+        wallet.check_script(script, dict(zip(script_keys(script), origins, strict=False)))
+    except ScriptMismatch as mismatch:
+        raise DeviceError(mismatch.worded(firmware), mismatch.problem, mismatch.fields) from None
+    return str(address_of(locking_script(form, script), chain))
+
+
+def _check_key(signer: AccountKey, path: paths.Path, pubkey: bytes, number: int) -> None:
+    depth = len(signer.origin.path)
+    if len(path) < depth:
+        raise ScriptMismatch(ScriptProblem.SHALLOW_PATH, number=number)
+    below = path[depth:]
+    if any(step & paths.HARDENED for step in below):
+        raise ScriptMismatch(ScriptProblem.HARDENED_PATH)
+    if signer.xpub and signer.xpub.pubkey_at(below) != pubkey:
+        problem = ScriptProblem.WRONG_KEY if below else ScriptProblem.WRONG_ACCOUNT_KEY
+        fingerprint = signer.origin.fingerprint.hex().upper()
+        raise ScriptMismatch(
+            problem, number=number, fingerprint=fingerprint, depth=depth, below=below
+        )
+
+
+def _stated_key(signer: AccountKey, origins: dict[bytes, Origin]) -> tuple[bytes, paths.Path]:
+    """The key that a PSBT gives for a signer, and its path below the signer's own."""
+    return next(
+        (pubkey, origin.path[len(signer.origin.path) :])
+        for pubkey, origin in origins.items()
+        if signer.origin.is_above(origin)
+    )
 
 
 def read_setup_file(text: str) -> Wallet:
-    """Read the text file that a Coldcard exports and imports. Raises ValueError."""
-    if "multi(" in text:
-        raise NotModelled("multisig wallets given as descriptors; use the Coldcard set-up file")
-    settings: dict[str, str] = {"format": "p2sh"}
-    cosigners: dict[bytes, tuple[paths.Path, bytes | None]] = {}
-    for line in text.splitlines():
-        label, _, value = (
-            part.strip() for part in re.sub(r"^#.*|#(?!\d).*", "", line).partition(":")
-        )
-        if re.fullmatch("[0-9A-Fa-f]{8}", label):
-            try:
-                path, xpub = (
-                    paths.parse(paths.normalise(settings["derivation"])),
-                    bip32.HDKey.from_base58(value),
-                )
-            except (KeyError, ValueError, DeviceError, EmbitError):
-                raise ValueError(
-                    f"multisig key {label} needs a Derivation line above it and a valid xpub"
-                ) from None
-            if xpub.depth != len(path) or xpub.is_private:
-                raise ValueError(
-                    f"multisig key {label} is not a public key at {settings['derivation']}"
-                )
-            cosigners[bytes.fromhex(label)] = path, xpub.serialize()
-        else:
-            settings[label.lower()] = value
-    total = len(cosigners)
-    policy = [
-        int(digits) for digits in re.findall(r"\d+", settings.get("policy", f"{total} of {total}"))
-    ]
-    if len(policy) != 2 or not 1 <= policy[0] <= policy[1] == total <= MAX_SIGNERS:
-        raise ValueError(f"the multisig Policy line does not fit its {total} keys")
-    if settings["format"].lower() not in _FORMS:
-        raise ValueError(f"the multisig Format must be one of {', '.join(_FORMS)}")
-    name = settings.get("name") or f"{policy[0]}-of-{total}"
-    return Wallet(name, _FORMS[settings["format"].lower()], policy[0], cosigners)
+    """Going away: use `enrolment.read_wallet`."""
+    from types import SimpleNamespace
 
+    from ..firmware import DEFAULT_FIRMWARE
+    from .wallet_import import WalletImporter
 
-def _pubkeys(script: bytes) -> list[bytes]:
-    if not is_multisig(script):
-        raise ScriptMismatch("need CHECKMULTISIG")
-    threshold, total = quorum(script)
-    if not 1 <= threshold <= total <= MAX_SIGNERS:
-        raise ScriptMismatch("M/N range")
-    if len(script) != 3 + 34 * total:
-        raise ScriptMismatch("bad len")
-    pushes = [script[start : start + 34] for start in range(1, 34 * total, 34)]
-    for push in pushes:
-        if push[0] != 33 or push[1] not in (2, 3):
-            raise ScriptMismatch("data" if push[0] != 33 else "Y val")
-    return [push[1:] for push in pushes]
-
-
-@lru_cache(maxsize=256)
-def _descendant(xpub: bytes, below: paths.Path) -> bip32.HDKey:
-    return _descendant(xpub, below[:-1]).child(below[-1]) if below else bip32.HDKey.parse(xpub)
+    nobody: Any = SimpleNamespace(fingerprint=b"")
+    try:
+        importer = WalletImporter(nobody, "XTN" if "tpub" in text else "BTC", DEFAULT_FIRMWARE)
+        return Wallet(*importer.read(text))
+    except DeviceError as error:
+        raise ValueError(str(error)) from None

@@ -1,100 +1,159 @@
 """Signing an approved PSBT, and handing it back as a PSBT or as a final transaction."""
 
-from ..bitcoin import psbt as container
-from ..bitcoin.chain import Form
-from ..bitcoin.keys import Keyring
-from ..bitcoin.transaction import ANYONECANPAY, SIGHASH_ALL, sized, txid_of, uint32
-from ..errors import DeviceError
+from itertools import count
+from random import Random
+
+from ..bitcoin import curve
+from ..bitcoin.chain import Form, p2pkh_script
+from ..bitcoin.keys import Keyring, PrivateKey
+from ..bitcoin.psbt import encode
+from ..bitcoin.psbt_fields import (
+    IN_INTERNAL_KEY,
+    MODIFIABLE,
+    PARTIAL_SIG,
+    SIGHASH,
+    TAP_KEY_SIG,
+    number,
+)
+from ..bitcoin.sighash import (
+    ANYONECANPAY,
+    SIGHASH_ALL,
+    SIGHASH_DEFAULT,
+    SIGHASH_SINGLE,
+    Sighashes,
+    outputs_flag,
+)
+from ..bitcoin.transaction import Malformed, require, uint32
+from ..firmware.psbt_problems import SigningProblem
 from ..review.findings import Input, Review
 from ..review.history import AmountHistory
-from ..review.outputs import ChangeFraud
+from .finalizing import final_transaction
+
+_INPUTS_MODIFIABLE = 0b001
+_OUTPUTS_MODIFIABLE = 0b010
+_HAS_SIGHASH_SINGLE = 0b100
+_SHORT_SIGNATURE = 70
+_ATTEMPTS_FOR_SHORT = 10
 
 
-def sign(found: Review, keys: Keyring, history: AmountHistory, *, finalize: bool) -> bytes:
-    """An error here comes after the approval: it is counted, and the budget is spent."""
-    for index, output in enumerate(found.outputs):
-        if output.change and not any(
-            fingerprint == found.fingerprint and keys.owns(path, pubkey)
-            for pubkey, (fingerprint, path) in output.origins.items()
-        ):
-            raise ChangeFraud(
-                index,
-                "Deception regarding change output. BIP-32 path doesn't match actual address.",
-            )
-    for index, each in enumerate(found.inputs):
-        if each.signing_keys:
-            _sign_input(found, index, keys)
-    if finalize:
-        return _finalize(found, history)
-    return container.encode(found.psbt.globals, found.psbt.inputs, found.psbt.outputs)
+def sign(
+    found: Review,
+    keys: Keyring,
+    history: AmountHistory | None = None,
+    *,
+    finalize: bool,
+    random: Random | None = None,
+) -> bytes:
+    """The signed PSBT, or the final transaction. `random` makes Schnorr signatures differ.
 
-
-def _sign_input(found: Review, index: int, keys: Keyring) -> None:
-    each, psbt = found.inputs[index], found.psbt
-    pubkey = next(
-        (key for key in each.signing_keys or () if keys.owns(each.origins[key].path, key)), None
-    )
-    if pubkey is None:
-        raise DeviceError("Signing failed late")
-    flag = container.number(each.fields, container.SIGHASH, SIGHASH_ALL)
-    digest = psbt.tx.sighash(
-        index, each.script, flag, each.spent.sats if each.spent and each.segwit else None
-    )
-    signature = keys.sign(each.origins[pubkey].path, digest) + bytes([flag])
-    if not each.multisig:
-        each.signatures.clear()
-    each.signatures[pubkey] = each.fields[container.PARTIAL_SIG + pubkey] = signature
-    if flag == SIGHASH_ALL:
-        each.fields.pop(container.SIGHASH, None)
-    if psbt.is_v2:
-        frozen = 0b10 if flag & ANYONECANPAY else 0b11
-        psbt.globals[container.MODIFIABLE] = bytes(
-            [psbt.globals.get(container.MODIFIABLE, b"\3")[0] & ~frozen]
-        )
-
-
-def _finalize(found: Review, history: AmountHistory) -> bytes:
-    unlocking = [_unlock(found, each) for each in found.inputs]
-    witnesses = [witness for _, witness in unlocking]
-    raw = found.psbt.tx.encode(
-        [script_sig for script_sig, _ in unlocking], witnesses if any(witnesses) else None
-    )
-    for index, output in enumerate(found.outputs):
-        if output.change and container.OUT_WITNESS in output.fields:
-            history.remember(txid_of(raw) + uint32(index), output.txout.sats)
-    return raw
-
-
-def _unlock(found: Review, each: Input) -> tuple[bytes, list[bytes]]:
-    """The scriptSig and witness.
-
-    An input that came signed was never classified, so it is finished as P2PKH whatever it is, as the firmware does.
+    Raises DeviceError with a `SigningProblem`. By then the approval has spent the budget.
     """
-    if each.multisig:
-        if found.wallet is None or len(each.signatures) < found.wallet.threshold:
-            raise DeviceError("PSBT output failed")
-        stack = [
-            b"",
-            *[each.signatures[key] for key in sorted(each.signatures)][: found.wallet.threshold],
-            each.script,
-        ]
-    else:
-        if len(each.signatures) != 1 or not (each.signing_keys or each.complete):
-            raise DeviceError("PSBT output failed")
-        [(pubkey, signature)] = each.signatures.items()
-        if each.segwit and len(pubkey) != 33:
-            raise DeviceError("PSBT output failed")
-        stack = [signature] if each.form is Form.P2PK else [signature, pubkey]
-    if not each.segwit:
-        return b"".join(map(_push, stack)), []
-    redeem = each.fields.get(container.IN_REDEEM)
-    return sized(redeem) if redeem and each.form is not Form.P2WPKH else b"", stack
+    _check_change_keys(found, keys)
+    signer = _Signer(found, keys, random or Random(0))
+    problem = SigningProblem.CANNOT_SIGN
+    try:
+        for index, each in enumerate(found.inputs):
+            if each.signing_keys:
+                signer.sign_input(index, each, each.signing_keys)
+        if finalize:
+            problem = SigningProblem.CANNOT_FINALIZE
+            return final_transaction(found)
+    except Malformed as error:
+        raise found.firmware.error(problem, detail=str(error)) from None
+    if found.firmware.psbt.states_sighash_all:
+        for fields in found.psbt.inputs:
+            fields[SIGHASH] = uint32(SIGHASH_ALL)
+    return encode(found.psbt.globals, found.psbt.inputs, found.psbt.outputs)
 
 
-def _push(data: bytes) -> bytes:
-    size = len(data)
-    if size < 0x4C:
-        return bytes([size]) + data
-    return (
-        bytes([0x4C, size]) if size <= 0xFF else b"\x4d" + (size & 0xFFFF).to_bytes(2, "little")
-    ) + data
+def _check_change_keys(found: Review, keys: Keyring) -> None:
+    for index, output in enumerate(found.outputs):
+        if not output.change:
+            continue
+        if not any(keys.key(output.origins[key].path).matches(key) for key in output.own_keys):
+            raise found.firmware.error(SigningProblem.FALSE_CHANGE_PATH, index=index)
+
+
+class _Signer:
+    """Adds signatures to the maps of one PSBT. Its methods raise Malformed."""
+
+    def __init__(self, found: Review, keys: Keyring, random: Random) -> None:
+        self._psbt = found.psbt
+        self._traits = found.firmware.psbt
+        self._keys = keys
+        self._random = random
+        coins = [each.spent for each in found.inputs]
+        self._sighashes = Sighashes(found.psbt.tx, coins, self._traits.mixes_up_digests)
+
+    def sign_input(self, index: int, each: Input, pubkeys: list[bytes]) -> None:
+        if self._traits.tells_multisig_by_key_count:
+            several = len(each.origins) > 1
+            counted_right = each.multisig == several or not each.inner_script
+            require(counted_right, "this firmware takes a script with one key for P2SH-P2WPKH")
+        require(each.multisig or len(pubkeys) == 1, "a single-key input has several keys of ours")
+        taproot = each.form is Form.P2TR
+        default = SIGHASH_DEFAULT if taproot else SIGHASH_ALL
+        flag = number(each.fields, SIGHASH, default)
+        for pubkey in pubkeys:
+            key = self._keys.key(each.origins[pubkey].path)
+            if not key.matches(pubkey):
+                require(each.multisig, f"input {index} has a path that leads to another key")
+            elif taproot:
+                self._add_schnorr(index, each, key, flag)
+            else:
+                self._add_ecdsa(index, each, key, pubkey, flag)
+        if flag == default:
+            each.fields.pop(SIGHASH, None)
+        if self._psbt.is_v2:
+            self._freeze(flag)
+
+    def _add_schnorr(self, index: int, each: Input, key: PrivateKey, flag: int) -> None:
+        stated = each.fields.get(IN_INTERNAL_KEY, key.pubkey)
+        require(key.matches(stated), "the Taproot internal key is not the one with the path")
+        digest = self._sighashes.taproot(index, flag)
+        key = self._keys.signer(key)
+        secret = curve.taproot_secret(key.secret, key.pubkey)
+        signature = curve.sign_schnorr(secret, digest, self._random.randbytes(32))
+        if flag != SIGHASH_DEFAULT:
+            signature += bytes([flag])
+        each.fields[TAP_KEY_SIG] = signature
+
+    def _add_ecdsa(
+        self, index: int, each: Input, key: PrivateKey, pubkey: bytes, flag: int
+    ) -> None:
+        hash_input = self._sighashes.segwit if each.segwit else self._sighashes.legacy
+        digest = hash_input(index, _script_code(each), flag)
+        signature = self._grind(self._keys.signer(key), digest) + bytes([flag])
+        if not each.multisig:
+            each.signatures.clear()
+        each.signatures[pubkey] = each.fields[PARTIAL_SIG + pubkey] = signature
+
+    def _grind(self, key: PrivateKey, digest: bytes) -> bytes:
+        """Try nonces as the firmware does, so that the bytes are the same as its own."""
+        for attempt in count():
+            der = curve.sign_ecdsa(key.secret, digest, attempt)
+            if self._traits.grinds_by_length:
+                good = len(der) <= _SHORT_SIGNATURE or attempt + 1 == _ATTEMPTS_FOR_SHORT
+            else:
+                good = der[3] <= 32  # the length of R, which has a 33rd byte if it is high
+            if good:
+                break
+        return der
+
+    def _freeze(self, flag: int) -> None:
+        """BIP-370: note what can no longer be changed."""
+        flags = number(self._psbt.globals, MODIFIABLE, _INPUTS_MODIFIABLE) & ~_OUTPUTS_MODIFIABLE
+        if not flag & ANYONECANPAY:
+            flags &= ~_INPUTS_MODIFIABLE
+        if outputs_flag(flag) == SIGHASH_SINGLE:
+            flags |= _HAS_SIGHASH_SINGLE
+        self._psbt.globals[MODIFIABLE] = bytes([flags])
+
+
+def _script_code(each: Input) -> bytes:
+    """The script that a signature commits to."""
+    assert each.spent, "an input without a coin has no signing key"
+    script = each.inner_script or each.spent.script
+    if each.form in (Form.P2WPKH, Form.P2SH_P2WPKH):
+        return p2pkh_script(script[2:])
+    return script

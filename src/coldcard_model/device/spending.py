@@ -1,8 +1,7 @@
 """From a reviewed PSBT to the `Spend` that a policy judges."""
 
 from ..bitcoin import messages
-from ..bitcoin.chain import Chain, address_of
-from ..bitcoin.psbt import ATTESTATION
+from ..bitcoin.psbt_fields import ATTESTATION
 from ..policy.spend import Coin, Payout, Spend
 from ..review.findings import Input, Output, Review
 
@@ -15,7 +14,7 @@ def spend_of(review: Review, *, with_payees: bool = True) -> Spend:
     """
     return Spend(
         inputs=[_coin(each) for each in review.inputs],
-        outputs=[_payout(each, review.chain, with_payees) for each in review.outputs],
+        outputs=[_payout(review, each, with_payees) for each in review.outputs],
         wallet=review.wallet.name if review.wallet else None,
         warnings=len(review.warnings),
     )
@@ -25,12 +24,12 @@ def _coin(txin: Input) -> Coin:
     return Coin(txin.spent.sats if txin.spent else None, txin.ours)
 
 
-def _payout(output: Output, chain: Chain, with_payee: bool) -> Payout:
+def _payout(review: Review, output: Output, with_payee: bool) -> Payout:
     txout = output.txout
     if output.change or not with_payee:
         return Payout(txout.sats, change=output.change, ours=output.ours)
-    address = address_of(txout.script, chain) or txout.script.hex()
+    address = review.address_of(txout.script) or txout.script.hex()
     attester = None
     if attestation := output.fields.get(ATTESTATION):
-        attester = messages.signer(attestation, txout.encode(), chain)
+        attester = messages.signer(attestation, txout.encode(), review.chain)
     return Payout(txout.sats, address, ours=output.ours, attester=attester)

@@ -16,11 +16,15 @@ class EnrolmentProblem(Problem):
     NO_DESCRIPTOR_KEY = auto()
     EMPTY_DESCRIPTOR_KEY = auto()
     JSON_NAME_LENGTH = auto()
+    POLICY_KEY_COUNT = auto()
+    POLICY_KEY_ORDER = auto()
     BAD_CHECKSUM = auto()
     NOT_A_DESCRIPTOR = auto()
     UNSORTED = auto()
     THRESHOLD_TOO_HIGH = auto()
     NO_KEY_ORIGIN = auto()
+    BAD_FINGERPRINT = auto()
+    BAD_ORIGIN_PATH = auto()
     NOT_AN_XPUB = auto()
     HARDENED_BRANCH = auto()
     BAD_BRANCHES = auto()
@@ -60,11 +64,15 @@ ENROLMENT_WORDING: Wording = {
     EnrolmentProblem.NO_DESCRIPTOR_KEY: "'desc' key required",
     EnrolmentProblem.EMPTY_DESCRIPTOR_KEY: "'desc' empty",
     EnrolmentProblem.JSON_NAME_LENGTH: "'name' length",
+    EnrolmentProblem.POLICY_KEY_COUNT: "Invalid policy",
+    EnrolmentProblem.POLICY_KEY_ORDER: "Out of order",
     EnrolmentProblem.BAD_CHECKSUM: "Wrong checksum {given}, expected {expected}",
     EnrolmentProblem.NOT_A_DESCRIPTOR: "Unsupported descriptor. Supported: sh(), sh(wsh()), wsh().",
     EnrolmentProblem.UNSORTED: 'Unsorted multisig "multi(...)" not allowed',
     EnrolmentProblem.THRESHOLD_TOO_HIGH: "M must be <= N: got M={threshold} and N={count}",
     EnrolmentProblem.NO_KEY_ORIGIN: "Key origin info is required for {key}",
+    EnrolmentProblem.BAD_FINGERPRINT: "non-hex digit found",
+    EnrolmentProblem.BAD_ORIGIN_PATH: "{reason}",
     EnrolmentProblem.NOT_AN_XPUB: "Only extended public keys are supported",
     EnrolmentProblem.HARDENED_BRANCH: "Cannot use hardened sub derivation path",
     EnrolmentProblem.BAD_BRANCHES: _BAD_BRANCHES,

@@ -179,7 +179,9 @@ PSBT_WORDING: Wording = {
     ScriptProblem.OTHER_WRAPPED_ADDRESS: "spk mismatch",
     ScriptProblem.NO_COMMON_INDEX: "derivation indexes",
     ScriptProblem.NO_SUCH_WALLET: "Multisig wallet with those fingerprints not found",
-    PsbtWarning.ZERO_FINGERPRINT: "Zero XFP: Assuming XFP of zero should be replaced by correct XFP",
+    PsbtWarning.ZERO_FINGERPRINT: (
+        "Zero XFP: Assuming XFP of zero should be replaced by correct XFP"
+    ),
     PsbtWarning.IDLE_LOCKTIME: (
         "Bad Locktime: Locktime has no effect! None of the nSequences decremented."
     ),

@@ -42,11 +42,14 @@ PSBT_5_6_1 = PsbtTraits(
     spends_taproot=False,
     spends_p2pk=True,
     knows_unusual_scripts=True,
+    takes_empty_scripts=True,
+    needs_an_input_to_sign=True,
     refuses_duplicate_inputs=True,
     legacy_needs_previous_tx=True,
     witness_utxo_means_segwit=False,
     spends_empty_coins=True,
     examines_foreign_inputs=False,
+    tells_multisig_by_key_count=False,
     complete_at_threshold=True,
     warns_when_already_signed=False,
     binds_script_type=True,
@@ -67,6 +70,7 @@ PSBT_5_6_1 = PsbtTraits(
     printable_wallet_names=True,
     unique_wallet_names=True,
     unique_cosigner_keys=True,
+    compares_signers_in_order=False,
 )
 
 PSBT_WORDING_5_6_1: Wording = {**PSBT_WORDING, **ENROLMENT_WORDING}
@@ -82,9 +86,12 @@ PSBT_5_4_5 = replace(
     shortest_tx=62,
     takes_master_key=False,
     spends_p2pk=False,
+    takes_empty_scripts=False,
+    needs_an_input_to_sign=False,
     refuses_duplicate_inputs=False,
     legacy_needs_previous_tx=False,
     examines_foreign_inputs=True,
+    tells_multisig_by_key_count=True,
     complete_at_threshold=False,
     refuses_sighash_single=False,
     unique_wallet_names=False,
@@ -122,6 +129,7 @@ PSBT_4_2_0 = replace(
     repeated_key=Repeat.LAST_WINS,
     keeps_foreign_proprietary=True,
     knows_unusual_scripts=False,
+    takes_empty_scripts=True,
     witness_utxo_means_segwit=True,
     spends_empty_coins=False,
     warns_when_already_signed=True,
@@ -136,6 +144,7 @@ PSBT_4_2_0 = replace(
     finalizes_unsigned_segwit=True,
     importer=Importer.SETUP_FILE,
     printable_wallet_names=False,
+    compares_signers_in_order=True,
 )
 
 _MK3_NO_SCRIPT = "Missing redeem/witness script for output #{index}"
@@ -149,6 +158,8 @@ PSBT_WORDING_4_2_0: Wording = {
     PsbtWarning.UNKNOWN_SCRIPTS: "Output?: Sending to a script that is not well understood.",
     ScriptProblem.WRONG_KEY: "pk#{number} wrong, tried: (m={fingerprint})\nm{path}",
     ScriptProblem.WRONG_ACCOUNT_KEY: "pk#{number} wrong, tried: (m={fingerprint})\n",
+    EnrolmentProblem.WE_ARE_REPEATED: "Assertion multisig.py:695",
+    EnrolmentProblem.OTHER_CHAIN: "Assertion multisig.py:719",
     EnrolmentProblem.NOT_OUR_KEY: "(m={fingerprint})/{path} wrong pubkey",
 }
 
@@ -183,6 +194,8 @@ PSBT_6_6_0X = replace(
     rewrites_zero_fingerprint=False,
     spends_taproot=True,
     spends_p2pk=False,
+    takes_empty_scripts=False,
+    needs_an_input_to_sign=False,
     legacy_needs_previous_tx=False,
     complete_at_threshold=False,
     warns_when_already_signed=True,

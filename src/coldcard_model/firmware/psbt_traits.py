@@ -80,6 +80,8 @@ class PsbtTraits:
     spends_p2pk: bool
     knows_unusual_scripts: bool
     """A Taproot or unknown script with a key path gets an answer other than "Invalid PSBT"."""
+    takes_empty_scripts: bool
+    needs_an_input_to_sign: bool
     refuses_duplicate_inputs: bool
     legacy_needs_previous_tx: bool
     """It prefers the previous transaction, and trusts a witness UTXO only for segwit."""
@@ -88,6 +90,8 @@ class PsbtTraits:
     spends_empty_coins: bool
     examines_foreign_inputs: bool
     """It checks an input whose key paths are all another's as if it were to sign it."""
+    tells_multisig_by_key_count: bool
+    """When signing. It then fails on a 1-of-1 script, and on one key with several paths."""
     complete_at_threshold: bool
     """A multisig input with enough signatures is left alone."""
     warns_when_already_signed: bool
@@ -129,3 +133,5 @@ class PsbtTraits:
     unique_wallet_names: bool
     """Otherwise the same wallet under a new name renames it."""
     unique_cosigner_keys: bool
+    compares_signers_in_order: bool
+    """The same signers in another order count as another wallet."""

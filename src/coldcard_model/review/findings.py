@@ -1,63 +1,88 @@
 """What the review learns about a PSBT. The rules, the preview and the signer all read this."""
 
-import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from ..bitcoin import paths
-from ..bitcoin import psbt as container
-from ..bitcoin.chain import Chain, Form
-from ..bitcoin.multisig import Origin, Wallet
+from ..bitcoin.chain import OP_1, Chain, Form, address_of
+from ..bitcoin.keys import Origin
+from ..bitcoin.multisig import Wallet
+from ..bitcoin.psbt import Psbt
+from ..bitcoin.psbt_fields import Fields
 from ..bitcoin.transaction import TxIn, TxOut
-from ..errors import require
+from ..errors import Objection
+from ..firmware import Firmware
+from ..firmware.psbt_problems import PsbtWarning
+from .history import AmountHistory
 
 Origins = dict[bytes, Origin]
+"""By public key, which for Taproot is x-only."""
 
 
 @dataclass(slots=True)
 class Input:
-    fields: container.Fields
+    """One input, and what the device will do with it."""
+
+    fields: Fields
     txin: TxIn
     origins: Origins
-    ours: bool
-    """A key of this input claims our fingerprint."""
+    own_keys: list[bytes]
+    """The keys that claim this device's fingerprint."""
     signatures: dict[bytes, bytes]
     complete: bool
     """It had all its signatures when it came."""
     spent: TxOut | None = None
     form: Form = Form.UNKNOWN
-    """Known only for inputs that the device looked at as its own."""
-    script: bytes = b""
-    """The script that a signature commits to."""
+    """Known only if the device looked at the coin's script."""
+    segwit: bool = False
+    multisig: bool = False
+    inner_script: bytes = b""
+    """What a P2SH or P2WSH coin is the hash of, without the wrapper of P2SH-P2WSH."""
     signing_keys: list[bytes] | None = None
-    """None: not ours to sign. Empty: ours, and our signature is there already."""
+    """None if it is not for us to sign. Empty if we pass it by without a warning."""
 
     @property
-    def segwit(self) -> bool:
-        return self.form in (Form.P2WPKH, Form.P2SH_P2WPKH, Form.P2WSH, Form.P2SH_P2WSH)
-
-    @property
-    def multisig(self) -> bool:
-        return self.form in (Form.P2SH, Form.P2WSH, Form.P2SH_P2WSH)
+    def ours(self) -> bool:
+        """Whether a key claims this device's fingerprint."""
+        return bool(self.own_keys)
 
 
 @dataclass(slots=True)
 class Output:
-    fields: container.Fields
+    """One output."""
+
+    fields: Fields
     txout: TxOut
+    form: Form
     origins: Origins
-    ours: bool
+    own_keys: list[bytes]
+    """The keys that claim this device's fingerprint."""
     change: bool = False
+    """Its script follows from those keys. That they are really ours is checked when signing."""
+
+    @property
+    def ours(self) -> bool:
+        """Whether a key claims this device's fingerprint."""
+        return bool(self.own_keys)
 
 
-@dataclass
+@dataclass(slots=True)
 class Review:
-    psbt: container.Psbt
+    """A PSBT as one device sees it."""
+
+    psbt: Psbt
+    firmware: Firmware
     fingerprint: bytes
     chain: Chain
+    enrolled: Sequence[Wallet]
+    history: AmountHistory
     inputs: list[Input] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     wallet: Wallet | None = None
-    warnings: list[tuple[str, str]] = field(default_factory=list)
+    """The multisig wallet that it spends from."""
+    single_key: bool = False
+    """It spends a coin of one key."""
+    warnings: list[Objection] = field(default_factory=list)
     sats_in: int | None = None
     """None if an input's amount is missing or cannot be trusted."""
     sats_out: int = 0
@@ -66,35 +91,23 @@ class Review:
 
     @property
     def fee(self) -> int | None:
-        return None if self.sats_in is None else self.sats_in - self.sats_out
+        """None if it cannot be known."""
+        if self.sats_in is None:
+            return None
+        return self.sats_in - self.sats_out
 
     @property
     def consolidation(self) -> bool:
-        return self.fee is not None and all(output.change for output in self.outputs)
+        """Whether the device takes it for a payment to itself alone."""
+        return self.sats_in is not None and all(output.change for output in self.outputs)
 
-    def warn(self, label: str, text: str) -> None:
-        self.warnings.append((label, text))
+    def warn(self, warning: PsbtWarning, **fields: Any) -> None:
+        """Add a warning."""
+        self.warnings.append(self.firmware.objection(warning, **fields))
 
-    def read_origins(self, fields: container.Fields, key_type: bytes) -> tuple[Origins, bool]:
-        """The key paths in one map, and whether any claims our fingerprint. A zero fingerprint becomes ours."""
-        origins = {}
-        for pubkey, value in container.entries(fields, key_type).items():
-            require(
-                len(pubkey) == 65 or (len(pubkey) == 33 and pubkey[0] in (2, 3)),
-                "a public key is malformed",
-            )
-            require(
-                len(value) % 4 == 0 and 0 < len(value) <= 4 * paths.MAX_DEPTH,
-                "a key path is malformed",
-            )
-            if value[:4] == bytes(4):
-                value = fields[key_type + pubkey] = self.fingerprint + value[4:]
-                if not any(label == "Zero XFP" for label, _ in self.warnings):
-                    self.warn("Zero XFP", "Assuming XFP of zero should be replaced by correct XFP")
-            origins[pubkey] = read_origin(value)
-        return origins, any(origin.fingerprint == self.fingerprint for origin in origins.values())
-
-
-def read_origin(value: bytes) -> Origin:
-    require(len(value) >= 4, "a key path is empty")
-    return Origin(value[:4], struct.unpack_from(f"<{len(value) // 4 - 1}I", value, 4))
+    def address_of(self, script: bytes) -> str | None:
+        """An output script's address, if this firmware knows that it has one."""
+        later_version = len(script) == 34 and script[0] >= OP_1
+        if later_version and not self.firmware.psbt.pays_taproot:
+            return None
+        return address_of(script, self.chain)

@@ -1,191 +1,163 @@
-"""Which inputs are ours, what they are worth, and which key signs each."""
+"""What the inputs are worth, and how far each has been signed."""
 
-from collections.abc import Sequence
-
-from ..bitcoin import psbt as container
-from ..bitcoin.chain import WITNESS_FORMS, Form, classify, locking_script, p2pkh_script
-from ..bitcoin.multisig import ScriptMismatch, Wallet, is_multisig, quorum
-from ..bitcoin.psbt import IN_REDEEM, IN_WITNESS, PREVIOUS_TX, WITNESS_UTXO
-from ..bitcoin.transaction import Reader, TxOut, read_body, txid_of
-from ..errors import DeviceError, require
-from ..firmware.micropython import table_order
+from ..bitcoin.chain import WITNESS_FORMS, Form, classify, locking_script, short_coins
+from ..bitcoin.descriptors import Address
+from ..bitcoin.psbt import parse
+from ..bitcoin.psbt_fields import (
+    IN_PATH,
+    IN_REDEEM,
+    IN_TAP_PATH,
+    IN_WITNESS,
+    PARTIAL_SIG,
+    PREVIOUS_TX,
+    TAP_KEY_SIG,
+    WITNESS_UTXO,
+    Fields,
+    entries,
+)
+from ..bitcoin.transaction import Malformed, TxOut, read_body, read_output, require, txid_of
+from ..firmware import Firmware
+from ..firmware.psbt_problems import PsbtProblem, PsbtWarning
+from ..firmware.psbt_traits import Check, PsbtTraits
 from .findings import Input, Review
-from .history import AmountHistory
+from .key_paths import own_keys, read_origins, stated_origins
+from .signers import find_signers
 
-_NOT_OURS = "None of the keys involved in this transaction belong to this Coldcard"
+_SHORTEST_SCRIPTS = {IN_WITNESS: 30, IN_REDEEM: 22}
 _DUPLICATES_TRACKED = 100
 
 
 def read_inputs(found: Review) -> None:
+    """Read each input's keys and signatures, and hold its previous transaction to its id."""
+    taproot = found.firmware.psbt.spends_taproot
     for fields, txin in zip(found.psbt.inputs, found.psbt.tx.inputs, strict=True):
-        require(len(fields.get(IN_WITNESS, bytes(30))) >= 30, "a witness script is too short")
-        require(len(fields.get(IN_REDEEM, bytes(22))) >= 22, "a redeem script is too short")
-        origins, ours = found.read_origins(fields, container.IN_PATH)
+        for key, shortest in _SHORTEST_SCRIPTS.items():
+            if key in fields:
+                require(len(fields[key]) >= shortest, "an input's script is too short")
+        origins = read_origins(found, fields, IN_PATH, IN_TAP_PATH)
         if PREVIOUS_TX in fields:
-            require(
-                txid_of(fields[PREVIOUS_TX]) == txin.outpoint[:32],
-                "a previous transaction has the wrong id",
-            )
-        signatures = container.entries(fields, container.PARTIAL_SIG)
-        found.inputs.append(
-            Input(fields, txin, origins, ours, signatures, len(signatures) >= max(len(origins), 1))
-        )
+            right_id = txid_of(fields[PREVIOUS_TX]) == txin.outpoint[:32]
+            require(right_id, "a previous transaction has the wrong id")
+        signatures = entries(fields, PARTIAL_SIG)
+        complete = bool(signatures) and len(signatures) >= len(origins)
+        if taproot:
+            require(not signatures or entries(fields, IN_PATH), "a signed input has no key path")
+            complete = complete or TAP_KEY_SIG in fields
+        ours = own_keys(found, origins)
+        found.inputs.append(Input(fields, txin, origins, ours, signatures, complete))
 
 
-def resolve_inputs(found: Review, wallets: Sequence[Wallet], history: AmountHistory) -> None:
-    _require_our_fingerprint(found)
+def value_coins(found: Review) -> None:
+    """Find each input's coin and signer, and add up the coins if they can all be trusted."""
+    traits = found.firmware.psbt
     outpoints: set[bytes] = set()
-    unknown, unverified, total = [], [], 0
+    unknown = []
+    unverified = []
     for index, each in enumerate(found.inputs):
-        if each.txin.outpoint in outpoints:
-            raise DeviceError("Duplicate inputs")
+        if traits.refuses_duplicate_inputs and each.txin.outpoint in outpoints:
+            raise found.firmware.error(PsbtProblem.DUPLICATE_INPUT)
         if index < _DUPLICATES_TRACKED:
             outpoints.add(each.txin.outpoint)
-        to_sign = each.ours and not each.complete
-        each.spent = spent = spent_output(each.fields, each.txin.outpoint)
-        if spent is None:
-            if to_sign:
-                raise DeviceError("Missing own UTXO(s). Cannot determine value being signed")
+        each.spent = spent_output(each.fields, each.txin.outpoint, traits)
+        if each.spent is None:
+            _check_unknown_coin(found, each)
             unknown.append(index)
             continue
-        require(spent.sats >= 0, "an input is negative")
-        total += spent.sats
-        if PREVIOUS_TX not in each.fields and not _provably_segwit(
-            spent.script, each.fields.get(IN_REDEEM, b"")
-        ):
+        _examine(found, index, each, each.spent)
+        if traits.legacy_needs_previous_tx and not _amount_is_proved(each.fields, each.spent):
             unverified.append(index)
-        if to_sign:
-            _find_signing_keys(found, index, spent.script, wallets)
-        if each.segwit:
-            history.check(index, each.txin.outpoint, spent.sats, found.chain)
-        elif each.signing_keys and PREVIOUS_TX not in each.fields:
-            raise DeviceError(f"Legacy input #{index} requires non-witness UTXO")
+    _warn_of(found, PsbtWarning.UNKNOWN_COINS, unknown)
+    _warn_of(found, PsbtWarning.UNVERIFIED_COINS, unverified)
     if not unknown and not unverified:
-        require(total > 0, "the inputs are worth nothing")
-        found.sats_in = total
-
-    presigned = [index for index, each in enumerate(found.inputs) if each.complete and each.spent]
-    keyless = [
-        index
-        for index, each in enumerate(found.inputs)
-        if each.signing_keys is None and not each.complete
-    ]
-    if len(presigned) == len(found.inputs):
-        raise DeviceError("Transaction looks completely signed already?")
-    if len(keyless) == len(found.inputs):
-        raise DeviceError(_NOT_OURS)
-    for indexes, label, text in (
-        (unknown, "Unable to calculate fee", "Some input(s) haven't provided UTXO(s)"),
-        (
-            unverified,
-            "Unable to calculate fee",
-            "Some input(s) provided unverified witness UTXO(s)",
-        ),
-        (
-            keyless,
-            "Limited Signing",
-            "We are not signing these inputs, because we do not know the key",
-        ),
-        (
-            presigned,
-            "Partly Signed Already",
-            "Some input(s) provided were already completely signed by other parties",
-        ),
-    ):
-        if indexes:
-            found.warn(label, f"{text}: {', '.join(map(str, indexes))}")
+        found.sats_in = sum(each.spent.sats for each in found.inputs if each.spent)
+        require(found.sats_in, "the inputs are worth nothing")
 
 
-def spent_output(fields: container.Fields, outpoint: bytes) -> TxOut | None:
-    if PREVIOUS_TX in fields:
-        outputs, index = read_body(fields[PREVIOUS_TX])[1], int.from_bytes(outpoint[32:], "little")
-        require(index < len(outputs), "a previous transaction lacks the output that is spent")
-        return outputs[index]
-    return TxOut.read(Reader(fields[WITNESS_UTXO])) if WITNESS_UTXO in fields else None
+def require_every_coin(found: Review) -> None:
+    """Some firmwares sign nothing unless they know the fee."""
+    if found.sats_in is None:
+        raise found.firmware.error(PsbtProblem.MISSING_UTXO)
 
 
-def _require_our_fingerprint(found: Review) -> None:
-    if any(each.ours for each in found.inputs):
-        return
-    seen = [
-        int.from_bytes(origin.fingerprint, "little")
-        for each in found.inputs
-        for origin in each.origins.values()
-    ]
-    if not seen:
-        raise DeviceError("PSBT does not contain any key path information.")
-    others = ", ".join(number.to_bytes(4, "little").hex().upper() for number in table_order(seen))
-    raise DeviceError(f"{_NOT_OURS} (need {found.fingerprint.hex().upper()}, found {others})")
+def check_signing_state(found: Review) -> None:
+    """Warn of the inputs that this device will not sign."""
+    traits = found.firmware.psbt
+    signed = []
+    foreign = []
+    for index, each in enumerate(found.inputs):
+        if each.complete:
+            if each.spent or traits.examines_foreign_inputs:
+                signed.append(index)
+        elif each.signing_keys is None:
+            foreign.append(index)
+    if len(signed) == len(found.inputs):
+        raise found.firmware.error(PsbtProblem.ALREADY_SIGNED)
+    if len(foreign) == len(found.inputs) and traits.needs_an_input_to_sign:
+        raise found.firmware.error(PsbtProblem.NOTHING_TO_SIGN)
+    _warn_of(found, PsbtWarning.FOREIGN_INPUTS, foreign)
+    _warn_of(found, PsbtWarning.SIGNED_INPUTS, signed)
 
 
-def _provably_segwit(script: bytes, redeem: bytes) -> bool:
-    if classify(script) in WITNESS_FORMS:
-        return True
-    return classify(redeem) in (Form.P2WPKH, Form.P2WSH) and script == locking_script(
-        Form.P2SH, redeem
-    )
+def spent_output(fields: Fields, outpoint: bytes, traits: PsbtTraits) -> TxOut | None:
+    """The coin that an input spends, from the record that a firmware prefers. Raises Malformed."""
+    prefers_previous_tx = traits.legacy_needs_previous_tx and PREVIOUS_TX in fields
+    if WITNESS_UTXO in fields and not prefers_previous_tx:
+        return read_output(fields[WITNESS_UTXO])[0]
+    if PREVIOUS_TX not in fields:
+        return None
+    outputs = read_body(fields[PREVIOUS_TX])[1]
+    index = int.from_bytes(outpoint[32:], "little")
+    require(index < len(outputs), "a previous transaction lacks the output that is spent")
+    return outputs[index]
 
 
-def _find_signing_keys(found: Review, index: int, script: bytes, wallets: Sequence[Wallet]) -> None:
-    each, form = found.inputs[index], classify(script)
-    if form is Form.OP_RETURN:
-        return
-    if form is Form.P2TR:
-        raise DeviceError("Install EDGE firmware to spend taproot.")
-    if form is Form.UNKNOWN:
-        raise DeviceError(f"Unhandled scriptPubKey: {script.hex()}")
-    if form in (Form.P2PK, Form.P2PKH, Form.P2WPKH):
-        each.form, each.script = form, p2pkh_script(script[2:]) if form is Form.P2WPKH else script
-        each.signing_keys = [
-            pubkey for pubkey in each.origins if locking_script(form, pubkey) == script
-        ]
-        if not each.signing_keys:
-            raise DeviceError(
-                f"Input #{index}: pubkey {'' if form is Form.P2PK else 'vs. address '}wrong"
-            )
-        return
-    inner = each.fields.get(IN_WITNESS) or each.fields.get(IN_REDEEM)
-    if not inner:
-        raise DeviceError(f"Missing redeem/witness script for input #{index}")
-    if form is Form.P2SH and classify(inner) is Form.P2WPKH:
-        require(len(each.origins) == 1, "a P2SH-P2WPKH input has several keys")
-        each.form, each.script, each.signing_keys = (
-            Form.P2SH_P2WPKH,
-            p2pkh_script(inner[2:]),
-            list(each.origins),
-        )
-        return
-    each.form, each.script = (
-        Form.P2SH_P2WSH if form is Form.P2SH and IN_WITNESS in each.fields else form,
-        inner,
-    )
-    require(is_multisig(inner), "a script is not multisig")
-    if len(each.signatures) >= quorum(inner)[0]:
-        each.complete = True
-        return
-    _match_wallet(found, index, script, wallets)
-    each.signing_keys = [
-        pubkey
-        for pubkey, origin in each.origins.items()
-        if origin.fingerprint == found.fingerprint and pubkey not in each.signatures
-    ]
-
-
-def _match_wallet(found: Review, index: int, script: bytes, wallets: Sequence[Wallet]) -> None:
-    each = found.inputs[index]
-    candidates = [found.wallet] if found.wallet else wallets
-    wallet = next(
-        (one for one in candidates if one.fits(each.script, each.form, each.origins.values())), None
-    )
-    if wallet is None:
-        require(found.wallet is None, "the inputs are of two multisig wallets")
-        raise DeviceError("Unknown multisig wallet")
-    found.wallet = wallet
+def input_addresses(raw: bytes, firmware: Firmware) -> list[Address]:
+    """The addresses of those inputs of a PSBT that give their coin. Raises DeviceError."""
+    psbt = parse(raw, firmware)
+    addresses = []
     try:
-        wallet.check_script(each.script, each.origins)
-        if locking_script(each.form, each.script) != script:
-            raise ScriptMismatch("spk mismatch")
-    except ScriptMismatch as error:
-        raise DeviceError(f"Input #{index}: {error}") from None
-    if each.segwit and IN_WITNESS not in each.fields:
-        raise DeviceError(f"Need witness script for input #{index}")
+        for fields, txin in zip(psbt.inputs, psbt.tx.inputs, strict=True):
+            if coin := spent_output(fields, txin.outpoint, firmware.psbt):
+                scripts = (fields.get(IN_REDEEM, b""), fields.get(IN_WITNESS, b""))
+                origins = stated_origins(fields, IN_PATH, IN_TAP_PATH, firmware.psbt)
+                addresses.append(Address(coin.script, *scripts, origins))
+    except Malformed as error:
+        raise firmware.error(PsbtProblem.INVALID, detail=str(error)) from None
+    return addresses
+
+
+def _check_unknown_coin(found: Review, each: Input) -> None:
+    checked_later = Check.EVERY_COIN_KNOWN in found.firmware.psbt.checks
+    if each.ours and not each.complete and not checked_later:
+        raise found.firmware.error(PsbtProblem.MISSING_UTXO)
+
+
+def _examine(found: Review, index: int, each: Input, coin: TxOut) -> None:
+    firmware = found.firmware
+    traits = firmware.psbt
+    require(coin.sats >= 0, "an input is negative")
+    require(coin.sats or traits.spends_empty_coins, "an input is worth nothing")
+    find_signers(found, index, each, coin.script)
+    if not each.segwit:
+        if each.signing_keys and traits.legacy_needs_previous_tx and PREVIOUS_TX not in each.fields:
+            raise firmware.error(PsbtProblem.MISSING_PREVIOUS_TX, index=index)
+    elif each.signing_keys or not traits.matches_by_descriptor:
+        known = found.history.remember(each.txin.outpoint, coin.sats)
+        if known != coin.sats:
+            amounts = {"known": short_coins(known), "claimed": short_coins(coin.sats)}
+            problem = PsbtProblem.AMOUNT_CHANGED
+            raise firmware.error(problem, index=index, chain=found.chain, **amounts)
+
+
+def _amount_is_proved(fields: Fields, coin: TxOut) -> bool:
+    """By the previous transaction, or by a segwit signature, which covers the amount."""
+    if PREVIOUS_TX in fields or classify(coin.script) in WITNESS_FORMS:
+        return True
+    redeem_script = fields.get(IN_REDEEM, b"")
+    wraps_segwit = classify(redeem_script) in (Form.P2WPKH, Form.P2WSH)
+    return wraps_segwit and coin.script == locking_script(Form.P2SH, redeem_script)
+
+
+def _warn_of(found: Review, warning: PsbtWarning, indexes: list[int]) -> None:
+    if indexes:
+        found.warn(warning, inputs=", ".join(map(str, indexes)))

@@ -1,164 +1,114 @@
-"""Which outputs are change, and whether the fee and the rest look sane."""
+"""Whether the fee, the output scripts and the paths of the change look sane."""
 
-from collections import Counter
+from dataclasses import dataclass
 
 from ..bitcoin import paths
-from ..bitcoin.chain import Form, classify, locking_script
-from ..bitcoin.multisig import ScriptMismatch
-from ..bitcoin.psbt import OUT_PATH, OUT_REDEEM, OUT_WITNESS
-from ..errors import DeviceError, require
-from ..firmware.micropython import fixed
-from .findings import Output, Review
+from ..bitcoin.chain import Form
+from ..firmware.psbt_problems import PsbtProblem, PsbtWarning
+from .findings import Review
 
 FEE_WARNING_PERCENT = 5
 FEE_LIMIT_PERCENT = 10
+
 _CHANGE_GAP = 200
 _LONGEST_RELAYED_OP_RETURN = 83
+# By whether there are several, and whether one is long.
+_OP_RETURN_WARNINGS = {
+    (True, False): PsbtWarning.MANY_OP_RETURNS,
+    (False, True): PsbtWarning.LONG_OP_RETURN,
+    (True, True): PsbtWarning.MANY_AND_LONG_OP_RETURNS,
+}
 
 
-class ChangeFraud(DeviceError):
-    def __init__(self, index: int, text: str = "Change output is fraudulent") -> None:
-        super().__init__(f"Output#{index}: {text}")
-
-
-def review_outputs(found: Review) -> None:
-    for index, (fields, txout) in enumerate(
-        zip(found.psbt.outputs, found.psbt.tx.outputs, strict=True)
-    ):
-        output = Output(fields, txout, *found.read_origins(fields, OUT_PATH))
-        output.change = output.ours and _is_change(found, index, output)
-        require(txout.sats >= 0, "an output is negative")
-        found.outputs.append(output)
-        found.sats_out += txout.sats
-        found.sats_sent += 0 if output.change else txout.sats
-    # With the fee unknown there is a warning already, and the firmware looks no further.
-    if found.fee is not None:
-        _review_fee(found, found.fee)
-        _review_scripts(found)
-        _review_change_paths(found)
-
-
-def _is_change(found: Review, index: int, output: Output) -> bool:
-    """Whether the script follows from the stated keys. That the keys are ours is checked only when signing."""
-    script = output.txout.script
-    form, pubkey = (
-        classify(script),
-        next(iter(output.origins)) if len(output.origins) == 1 else None,
-    )
-    if form in (Form.P2TR, Form.OP_RETURN, Form.UNKNOWN):
-        return False
-    if form is Form.P2PK:
-        if pubkey != script[1:-1]:
-            raise ChangeFraud(index, "P2PK change output is fraudulent")
-        return True
-    if pubkey is None:
-        require(form in (Form.P2SH, Form.P2WSH), "a single-key output has several keys")
-        return _is_multisig_change(found, index, output, form)
-    if form in (Form.P2SH, Form.P2WSH):
-        if not output.fields.get(OUT_REDEEM):
-            raise DeviceError(f"Missing redeem script for output #{index}")
-        if output.fields[OUT_REDEEM] != locking_script(Form.P2WPKH, pubkey):
-            raise ChangeFraud(index)
-        form = Form.P2SH_P2WPKH
-    if script != locking_script(form, pubkey):
-        raise ChangeFraud(index)
-    return True
-
-
-def _is_multisig_change(found: Review, index: int, output: Output, form: Form) -> bool:
-    redeem, witness = output.fields.get(OUT_REDEEM, b""), output.fields.get(OUT_WITNESS, b"")
-    if not redeem and not witness:
-        raise DeviceError(f"Missing redeem/witness script for multisig output #{index}")
-    if form is Form.P2SH and witness and classify(redeem) is Form.P2WSH:
-        form = Form.P2SH_P2WSH
-    if found.wallet is None or found.wallet.form is not form:
-        return False
-    try:
-        found.wallet.check_script(witness or redeem, output.origins)
-    except ScriptMismatch as error:
-        raise ChangeFraud(index, f"P2WSH or P2SH change output script: {error}") from None
-    if form is Form.P2WSH:
-        require(witness, "a P2WSH output has no witness script")
-        if output.txout.script != locking_script(form, witness):
-            raise ChangeFraud(index, "P2WSH witness script has wrong hash")
-        return True
-    wrapped = locking_script(Form.P2WSH, witness) if witness else redeem
-    if redeem and redeem != wrapped:
-        raise ChangeFraud(index, "P2SH-P2WSH redeem script provided, and doesn't match")
-    if output.txout.script != locking_script(Form.P2SH, wrapped):
-        raise ChangeFraud(index)
-    return True
-
-
-def _review_fee(found: Review, fee: int) -> None:
-    if fee < 0:
-        raise DeviceError("Outputs worth more than inputs!")
-    percent = fee * 100 / found.sats_out if found.sats_out else 100
-    if percent >= FEE_LIMIT_PERCENT:
-        raise DeviceError(
-            f"Network fee bigger than {FEE_LIMIT_PERCENT}% of total amount (it is {fixed(percent, 0)}%)."
-        )
-    if percent >= FEE_WARNING_PERCENT:
-        found.warn(
-            "Big Fee",
-            f"Network fee is more than {FEE_WARNING_PERCENT}% of total value ({fixed(percent, 1)}%).",
-        )
-
-
-def _review_scripts(found: Review) -> None:
-    outputs = [(classify(txout.script), txout) for txout in found.psbt.tx.outputs]
-    forms = Counter(form for form, _ in outputs)
-    problems = ""
-    if forms[Form.OP_RETURN] > 1:
-        problems += f"\nMultiple OP_RETURN outputs: {forms[Form.OP_RETURN]}"
-    if any(
-        form is Form.OP_RETURN and len(txout.script) > _LONGEST_RELAYED_OP_RETURN
-        for form, txout in outputs
-    ):
-        problems += "\nOP_RETURN > 80 bytes"
-    if problems:
-        found.warn("OP_RETURN", f"TX may not be relayed by some nodes.{problems}")
-    if forms[Form.UNKNOWN]:
-        found.warn("Output?", f"Sending to {forms[Form.UNKNOWN]} not well understood script(s).")
-    if any(form is not Form.OP_RETURN and txout.sats == 0 for form, txout in outputs):
-        found.warn("Zero Value", "Non-standard zero value output(s).")
-
-
-def _review_change_paths(found: Review) -> None:
-    """Warn of change on a path that the wallet behind the inputs would never look at."""
-    spent = [
-        path
-        for each in found.inputs
-        if each.signing_keys
-        for fingerprint, path in each.origins.values()
-        if fingerprint == found.fingerprint
-    ]
-    if len({len(path) for path in spent}) != 1 or len(spent[0]) <= 2:
+def check_fee(found: Review) -> None:
+    """The fee is measured against all the outputs, change included."""
+    fee = found.fee
+    if fee is None:
         return
-    model, highest = spent[0], max(path[-1] % paths.HARDENED for path in spent) + _CHANGE_GAP
+    if fee < 0:
+        raise found.firmware.error(PsbtProblem.OVERSPEND)
+    percent = 100.0
+    if found.sats_out:
+        percent = found.firmware.floats.divide(fee * 100, found.sats_out)
+    if percent >= FEE_LIMIT_PERCENT:
+        limit = FEE_LIMIT_PERCENT
+        raise found.firmware.error(PsbtProblem.FEE_TOO_HIGH, limit=limit, percent=percent)
+    if percent >= FEE_WARNING_PERCENT:
+        found.warn(PsbtWarning.BIG_FEE, limit=FEE_WARNING_PERCENT, percent=percent)
+
+
+def check_output_scripts(found: Review) -> None:
+    """Warn of what nodes may not relay. With the fee unknown, there is a warning already."""
+    if found.sats_in is None:
+        return
+    data = [each.txout.script for each in found.outputs if each.form is Form.OP_RETURN]
+    long = any(len(script) > _LONGEST_RELAYED_OP_RETURN for script in data)
+    if warning := _OP_RETURN_WARNINGS.get((len(data) > 1, long)):
+        found.warn(warning, count=len(data))
+    if unknown := [each for each in found.outputs if each.form is Form.UNKNOWN]:
+        found.warn(PsbtWarning.UNKNOWN_SCRIPTS, count=len(unknown))
+    if any(each.txout.sats == 0 and each.form is not Form.OP_RETURN for each in found.outputs):
+        found.warn(PsbtWarning.ZERO_OUTPUTS)
+
+
+def check_change_paths(found: Review) -> None:
+    """Warn of change on a path that the wallet behind the inputs would never look at."""
+    thorough = found.firmware.psbt.compares_change_with_every_input
+    if found.sats_in is None and not thorough:
+        return
+    spent = [each.origins[key].path for each in found.inputs for key in each.signing_keys or ()]
+    lengths = set(map(len, spent))
+    if len(lengths) != 1 or max(lengths) <= 2:
+        return
+    highest = max([path[-1] % paths.HARDENED for path in spent]) + _CHANGE_GAP
+    habit = _Habit.of(spent if thorough else spent[:1], highest)
     for index, output in enumerate(found.outputs):
-        for fingerprint, path in output.origins.values():
-            if (
-                output.change
-                and fingerprint == found.fingerprint
-                and (oddity := _oddity(path, model, highest))
-            ):
-                branch, last = ("'" if step & paths.HARDENED else "" for step in model[-2:])
-                expected = f"{paths.show(model[:-2])}/{{0~1}}{branch}/{{0~{highest}}}{last}"
-                found.warn(
-                    "Troublesome Change Outs",
-                    f"Output#{index}: {oddity}: {paths.show(path)} not {expected} expected",
-                )
-                break
+        if not output.change:
+            continue
+        any_branch = thorough and len(output.origins) > 1
+        for key in output.own_keys:
+            path = output.origins[key].path
+            if oddity := habit.oddity(path, any_branch):
+                fields = {"length": len(path), "usual": habit.length, "index": index}
+                shown = paths.show(path, found.firmware)
+                found.warn(oddity, path=shown, expectation=habit.expectation(found), **fields)
 
 
-def _oddity(path: paths.Path, model: paths.Path, highest: int) -> str | None:
-    if len(path) != len(model):
-        return f"has wrong path length ({len(path)} not {len(model)})"
-    if any((ours ^ theirs) & paths.HARDENED for ours, theirs in zip(path, model, strict=True)):
-        return "has different hardening pattern"
-    if path[:-2] != model[:-2]:
-        return "goes to diff path prefix"
-    if path[-2] % paths.HARDENED > 1:
-        return "2nd last component not 0 or 1"
-    return "last component beyond reasonable gap" if path[-1] % paths.HARDENED > highest else None
+@dataclass
+class _Habit:
+    """What the inputs' paths have in common: `account/branch/index`."""
+
+    length: int
+    accounts: set[paths.Path]
+    hardenings: set[tuple[bool, ...]]
+    highest_index: int
+
+    @classmethod
+    def of(cls, examples: list[paths.Path], highest_index: int) -> "_Habit":
+        accounts = {path[:-2] for path in examples}
+        return cls(len(examples[0]), accounts, set(map(_hardening, examples)), highest_index)
+
+    def oddity(self, path: paths.Path, any_branch: bool) -> PsbtWarning | None:
+        if len(path) != self.length:
+            return PsbtWarning.CHANGE_PATH_LENGTH
+        if _hardening(path) not in self.hardenings:
+            return PsbtWarning.CHANGE_PATH_HARDENING
+        if path[:-2] not in self.accounts:
+            return PsbtWarning.CHANGE_PATH_PREFIX
+        if path[-2] % paths.HARDENED > 1 and not any_branch:
+            return PsbtWarning.CHANGE_PATH_BRANCH
+        if path[-1] % paths.HARDENED > self.highest_index:
+            return PsbtWarning.CHANGE_PATH_GAP
+        return None
+
+    def expectation(self, found: Review) -> str:
+        if len(self.accounts) > 1 or len(self.hardenings) > 1:
+            return ""
+        [account], [hardening] = self.accounts, self.hardenings
+        branch_mark, index_mark = ("'" * hardened for hardened in hardening[-2:])
+        start = paths.show(account, found.firmware)
+        return f" not {start}/{{0~1}}{branch_mark}/{{0~{self.highest_index}}}{index_mark} expected"
+
+
+def _hardening(path: paths.Path) -> tuple[bool, ...]:
+    return tuple(map(paths.HARDENED.__le__, path))

@@ -1,18 +1,45 @@
-"""The checks that a PSBT passes before any policy sees it. Their order decides which error is shown."""
+"""The review that a PSBT passes before any policy or person sees it.
 
-from collections.abc import Sequence
+Each check is one pass over the PSBT, which adds to the findings or raises. A firmware's profile
+lists the checks that it makes, in its own order.
+"""
 
-from ..bitcoin import psbt as container
+from collections.abc import Callable, Sequence
+
 from ..bitcoin.chain import Chain
-from ..bitcoin.multisig import Wallet, is_multisig, quorum
-from ..bitcoin.transaction import ANYONECANPAY, FINAL_SEQUENCE, SIGHASH_ALL, TxOut
-from ..errors import DeviceError, NotModelled, require
-from .findings import Review, read_origin
+from ..bitcoin.multisig import Wallet
+from ..bitcoin.psbt import parse
+from ..bitcoin.transaction import Malformed
+from ..firmware import DEFAULT_FIRMWARE, Firmware
+from ..firmware.psbt_problems import PsbtProblem
+from ..firmware.psbt_traits import Check
+from . import change, global_xpubs, inputs, key_paths, outputs, sighash_flags, story, structure
+from .findings import Review
+from .global_xpubs import EnrolmentNeeded as EnrolmentNeeded
 from .history import AmountHistory
-from .inputs import read_inputs, resolve_inputs
-from .outputs import review_outputs
 
-_TESTNET_XPUB_STARTS = (b"\x04\x35", b"\x04\x4a", b"\x04\x5f", b"\x02\x42", b"\x02\x57")
+_PASSES: dict[Check, Callable[[Review], None]] = {
+    Check.PROOF_OF_RESERVES: structure.check_proof_of_reserves,
+    Check.HAS_OUTPUTS: structure.require_outputs,
+    Check.NO_REPEATED_KEYS: structure.refuse_repeated_keys,
+    Check.FIELD_SIZES: structure.check_field_sizes,
+    Check.LOCKTIME: structure.check_locktime,
+    Check.HAS_KEY_PATHS: key_paths.require_key_paths,
+    Check.OWN_FINGERPRINT: key_paths.require_own_fingerprint,
+    Check.GLOBAL_XPUBS: global_xpubs.choose_wallet,
+    Check.READ_INPUTS: inputs.read_inputs,
+    Check.COINS: inputs.value_coins,
+    Check.EVERY_COIN_KNOWN: inputs.require_every_coin,
+    Check.SIGNING_STATE: inputs.check_signing_state,
+    Check.CHANGE: change.find_change,
+    Check.FEE: outputs.check_fee,
+    Check.OUTPUT_SCRIPTS: outputs.check_output_scripts,
+    Check.CHANGE_PATHS: outputs.check_change_paths,
+    Check.EVERY_SIGHASH_KNOWN: sighash_flags.require_every_flag_known,
+    Check.OWN_SIGHASH_KNOWN: sighash_flags.require_own_flags_known,
+    Check.SIGHASH_RISKS: sighash_flags.check_risks,
+    Check.SHOWN_SCRIPTS: story.check_shown_scripts,
+}
 
 
 def review(
@@ -21,92 +48,19 @@ def review(
     chain: Chain,
     wallets: Sequence[Wallet],
     history: AmountHistory | None = None,
+    *,
+    firmware: Firmware = DEFAULT_FIRMWARE,
 ) -> Review:
-    """Raises DeviceError. It needs no private key, so it also serves to judge a PSBT offline."""
-    psbt = container.parse(raw)
-    tx, found = psbt.tx, Review(psbt, fingerprint, chain)
-    if tx.outputs == [TxOut(0, b"\x6a")]:
-        require(
-            psbt.globals.get(container.BIP322_MESSAGE),
-            "a lone empty OP_RETURN needs a BIP-322 message",
-        )
-        raise NotModelled("BIP-322 messages and proofs of reserves")
-    require(tx.version != 0, "transaction version 0")
-    read_inputs(found)
-    if tx.locktime and all(txin.sequence == FINAL_SEQUENCE for txin in tx.inputs):
-        found.warn("Bad Locktime", "Locktime has no effect! None of the nSequences decremented.")
-    found.wallet = _wallet_by_xpubs(found, wallets)
-    require(tx.outputs, "there are no outputs")
-    resolve_inputs(found, wallets, history or AmountHistory())
-    review_outputs(found)
-    _review_sighashes(found)
+    """What the device with this fingerprint and these multisig wallets makes of a PSBT.
+
+    It needs no private key, so it also serves to judge a PSBT offline. Raises DeviceError, whose
+    `problem` is a `PsbtProblem`, or NotModelled.
+    """
+    psbt = parse(raw, firmware)
+    found = Review(psbt, firmware, fingerprint, chain, wallets, history or AmountHistory())
+    try:
+        for check in firmware.psbt.checks:
+            _PASSES[check](found)
+    except Malformed as error:
+        raise firmware.error(PsbtProblem.INVALID, detail=str(error)) from None
     return found
-
-
-def _wallet_by_xpubs(found: Review, wallets: Sequence[Wallet]) -> Wallet | None:
-    xpubs = {
-        xpub: read_origin(value)
-        for xpub, value in container.entries(found.psbt.globals, container.XPUB).items()
-    }
-    if not xpubs:
-        return None
-    if all(origin.fingerprint != found.fingerprint for origin in xpubs.values()):
-        raise DeviceError("My XFP not involved")
-    candidates = [wallet for wallet in wallets if wallet.covers(xpubs.values())]
-    if len(candidates) != 1:
-        scripts = [
-            each.fields.get(container.IN_WITNESS) or each.fields.get(container.IN_REDEEM, b"")
-            for each in found.inputs
-            if each.origins
-        ]
-        quorums = [
-            quorum(script)
-            for script in scripts
-            if is_multisig(script) and quorum(script)[1] == len(xpubs)
-        ]
-        if not quorums:
-            return None
-        candidates = [wallet for wallet in candidates if wallet.threshold == quorums[0][0]]
-    if not candidates and wallets:
-        raise DeviceError("XPUBs in PSBT do not match any existing wallet")
-    for xpub, origin in xpubs.items():
-        require(len(xpub) == 78 and xpub[4] == len(origin.path), "an xpub does not fit its path")
-        testnet = found.chain != "BTC"
-        require(xpub.startswith(_TESTNET_XPUB_STARTS) == testnet, "an xpub is of another chain")
-        if candidates:
-            path, enrolled = candidates[0].cosigners[origin.fingerprint]
-            require(
-                path == origin.path and (enrolled or xpub)[4:] == xpub[4:],
-                "an xpub is not the enrolled one",
-            )
-    if not candidates:
-        raise EnrolmentNeeded
-    return candidates[0]
-
-
-class EnrolmentNeeded(DeviceError):
-    """The PSBT describes a multisig wallet that a person could enrol."""
-
-    def __init__(self) -> None:
-        super().__init__("MS enroll not allowed in HSM mode")
-
-
-def _review_sighashes(found: Review) -> None:
-    flags = [
-        container.number(each.fields, container.SIGHASH, SIGHASH_ALL)
-        for each in found.inputs
-        if each.ours
-    ]
-    for flag in flags:
-        if flag & ~ANYONECANPAY not in (1, 2, 3):
-            raise DeviceError(f"Unsupported sighash flag 0x{flag:x}")
-    if set(flags) == {SIGHASH_ALL}:
-        return
-    kinds = {flag & ~ANYONECANPAY for flag in flags}
-    if found.consolidation:
-        raise DeviceError("Only sighash ALL is allowed for pure consolidation transactions.")
-    if 2 in kinds:
-        raise DeviceError("Sighash NONE is not allowed as funds could be going anywhere.")
-    if 3 in kinds:
-        raise DeviceError("Sighash SINGLE is not allowed as some outputs could be changed.")
-    found.warn("Caution", "Some inputs have unusual SIGHASH values not used in typical cases.")

@@ -1,90 +1,59 @@
 """Wallets seen from outside: the addresses that a PSBT spends from and sends change to."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, Literal
 
-from embit import base58, bip39
-from embit.descriptor import Descriptor
+from embit import bip39
 
+from coldcard_model import DEFAULT_FIRMWARE, firmware_named
 from coldcard_model.bitcoin import paths
 from coldcard_model.bitcoin.chain import Chain, Form
-from coldcard_model.bitcoin.keys import Keyring
-from coldcard_model.bitcoin.multisig import Origin, Wallet
+from coldcard_model.bitcoin.descriptors import (
+    AccountKey,
+    Descriptor,
+    DescriptorFault,
+    read_expression,
+    without_checksum,
+)
+from coldcard_model.bitcoin.descriptors import Address as Address
+from coldcard_model.bitcoin.keys import Keyring, Origin
+from coldcard_model.bitcoin.multisig import Wallet
+from coldcard_model.firmware.psbt_traits import Importer
 
 from ..settings import MNEMONIC
 
 SingleForm = Literal["p2wpkh", "p2sh-p2wpkh", "p2pkh", "p2tr"]
 MultisigForm = Literal["p2wsh", "p2sh-p2wsh", "p2sh"]
 
-_PURPOSES = {"p2wpkh": 84, "p2sh-p2wpkh": 49, "p2pkh": 44, "p2tr": 86}
-_TEMPLATES = {
-    Form.P2WPKH: "wpkh({})",
-    Form.P2SH_P2WPKH: "sh(wpkh({}))",
-    Form.P2PKH: "pkh({})",
-    Form.P2TR: "tr({})",
-    Form.P2WSH: "wsh(sortedmulti({}))",
-    Form.P2SH_P2WSH: "sh(wsh(sortedmulti({})))",
-    Form.P2SH: "sh(sortedmulti({}))",
-}
-
-
-class Address(NamedTuple):
-    """What a PSBT must say of one address of the wallet."""
-
-    script: bytes
-    redeem_script: bytes
-    witness_script: bytes
-    origins: dict[bytes, Origin]
-
-    @property
-    def first_origin(self) -> Origin:
-        return next(iter(self.origins.values()))
-
-
 Account = Callable[[bool, int], Address]
 """The address for (is it change, index)."""
+
+_PURPOSES = {"p2wpkh": 84, "p2sh-p2wpkh": 49, "p2pkh": 44, "p2tr": 86}
 
 
 @dataclass(frozen=True)
 class DescriptorAccount:
+    """The account of any output descriptor. Calling it raises ValueError if that is not one."""
+
     descriptor: str
 
     def __call__(self, change: bool, index: int) -> Address:
-        return _address(self.descriptor, change, index)
-
-
-@lru_cache(maxsize=32)
-def parse_descriptor(text: str) -> Descriptor:
-    return Descriptor.from_string(text)
-
-
-@lru_cache(maxsize=256)
-def _address(text: str, change: bool, index: int) -> Address:
-    whole = parse_descriptor(text)
-    one = whole.derive(index, min(change, whole.num_branches - 1))
-    redeem, witness = (
-        script.data if script else b"" for script in (one.redeem_script(), one.witness_script())
-    )
-    origins = {
-        key.xonly() if one.is_taproot else key.sec(): Origin(key.fingerprint, tuple(key.derivation))
-        for key in one.keys
-    }
-    return Address(one.script_pubkey().data, redeem, witness, origins)
+        return _account(self.descriptor)(change, index)
 
 
 def single_descriptor(keys: Keyring, chain: Chain, form: SingleForm) -> str:
-    path = paths.parse(f"m/{_PURPOSES[form]}h/{int(chain != 'BTC')}h/0h")
-    return _TEMPLATES[Form(form)].format(_key(keys.fingerprint, path, keys.xpub(path, chain)))
+    """The descriptor of a seed's first account of this kind (BIP-44, 49, 84 or 86)."""
+    key = _account_key(keys, f"m/{_PURPOSES[form]}h/{_coin_type(chain)}h/0h", chain)
+    return str(Descriptor(Form(form), (key,)))
 
 
 def multisig_descriptor(wallet: Wallet) -> str:
-    keys = [
-        _key(mark, path, base58.encode_check(xpub))
-        for mark, (path, xpub) in wallet.cosigners.items()
-    ]
-    return _TEMPLATES[wallet.form].format(",".join([str(wallet.threshold), *keys]))
+    """The descriptor of an enrolled wallet."""
+    return str(wallet.descriptor)
 
 
 def multisig_setup(
@@ -95,19 +64,23 @@ def multisig_setup(
     *,
     chain: Chain = "XTN",
     mnemonic: str = MNEMONIC,
+    firmware: str = DEFAULT_FIRMWARE.release,
 ) -> str:
-    """A Coldcard set-up file for the given seed and invented cosigners."""
-    derivation = f"m/48h/{int(chain != 'BTC')}h/0h/2h"
+    """What to enrol for a wallet of the given seed and invented cosigners.
+
+    That is a Coldcard set-up file or, for a `firmware` that takes none, a descriptor in JSON.
+    """
+    derivation = f"m/48h/{_coin_type(chain)}h/0h/2h"
     keyrings = [Keyring(mnemonic), *map(stranger, range(1, signers))]
+    keys = tuple(_account_key(keyring, derivation, chain) for keyring in keyrings)
+    if firmware_named(firmware).psbt.importer is Importer.DESCRIPTOR:
+        return json.dumps({"name": name, "desc": str(Descriptor(Form(form), keys, threshold))})
     lines = [
         f"Name: {name}",
         f"Policy: {threshold} of {signers}",
-        f"Derivation: {derivation}",
+        "Derivation: " + derivation.replace("h", "'"),
         f"Format: {form}",
-    ]
-    lines += [
-        f"{keys.fingerprint.hex().upper()}: {keys.xpub(paths.parse(derivation), chain)}"
-        for keys in keyrings
+        *(f"{key.origin.fingerprint.hex().upper()}: {key.xpub}" for key in keys),
     ]
     return "\n".join(lines) + "\n"
 
@@ -117,5 +90,41 @@ def stranger(number: int = 1) -> Keyring:
     return Keyring(bip39.mnemonic_from_bytes(bytes([number]) * 16))
 
 
-def _key(fingerprint: bytes, path: paths.Path, xpub: str) -> str:
-    return f"[{fingerprint.hex()}{paths.show(path)[1:]}]{xpub}/<0;1>/*"
+def _coin_type(chain: Chain) -> int:
+    return int(chain != "BTC")
+
+
+def _account_key(keys: Keyring, derivation: str, chain: Chain) -> AccountKey:
+    path = paths.parse(derivation)
+    return AccountKey(Origin(keys.fingerprint, path), keys.extended_key(path, chain))
+
+
+@lru_cache(maxsize=32)
+def _account(text: str) -> Account:
+    """The model derives the wallets that it knows, and the much slower embit does the rest."""
+    try:
+        body = without_checksum(text)
+    except DescriptorFault:
+        raise ValueError("the descriptor's checksum is wrong") from None
+    expression = read_expression(body)
+    if expression and all(key.steps for key in expression.keys):
+        with suppress(DescriptorFault):
+            return expression.resolve().address
+    from embit.base import EmbitError
+    from embit.descriptor import Descriptor as AnyDescriptor
+
+    try:
+        return partial(_any_address, AnyDescriptor.from_string(body))
+    except EmbitError:
+        raise ValueError("this is not a descriptor") from None
+
+
+def _any_address(descriptor: Any, change: bool, index: int) -> Address:
+    derived = descriptor.derive(index, min(change, descriptor.num_branches - 1))
+    scripts = (derived.redeem_script(), derived.witness_script())
+    redeem_script, witness_script = (script.data if script else b"" for script in scripts)
+    origins = {}
+    for key in derived.keys:
+        pubkey = key.xonly() if derived.is_taproot else key.sec()
+        origins[pubkey] = Origin(key.fingerprint or bytes(4), tuple(key.derivation))
+    return Address(derived.script_pubkey().data, redeem_script, witness_script, origins)
