@@ -55,6 +55,9 @@ def sign(
         for index, each in enumerate(found.inputs):
             if each.signing_keys:
                 signer.sign_input(index, each, each.signing_keys)
+            elif each.signing_keys is not None and not each.multisig:
+                # It began on another's key, and leaves the default flag behind.
+                each.fields.setdefault(SIGHASH, uint32(SIGHASH_ALL))
         if finalize:
             problem = SigningProblem.CANNOT_FINALIZE
             return final_transaction(found)
