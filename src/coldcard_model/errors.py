@@ -37,14 +37,6 @@ class DeviceError(Exception):
         self.fields = fields or {}
 
 
-class InvalidPsbt(DeviceError):
-    """The firmware gives two fixed texts for a malformed PSBT; `detail` is our own explanation."""
-
-    def __init__(self, detail: str, text: str = "Invalid PSBT") -> None:
-        super().__init__(text, fields={"detail": detail})
-        self.detail = detail
-
-
 class PolicyError(DeviceError):
     """The firmware would not load this policy."""
 
@@ -76,9 +68,3 @@ def explain(error: Exception) -> str:
     if isinstance(error, DeviceError) and "detail" in error.fields:
         return f"{error} ({error.fields['detail']})"
     return str(error)
-
-
-def require(condition: object, detail: str) -> None:
-    """One of the firmware's unexplained PSBT checks."""
-    if not condition:
-        raise InvalidPsbt(detail)

@@ -10,7 +10,6 @@ from typing import NoReturn
 from ..bitcoin import paths
 from ..bitcoin.chain import Chain
 from ..errors import Objection, Refused
-from ..firmware import Firmware
 from ..firmware.micropython import table_order
 from ..firmware.problems import CommandProblem, RefusalProblem
 from ..firmware.ticks import Uptime
@@ -39,7 +38,6 @@ class Hsm:
         card: Card,
         ticks: Callable[[], float],
         random: Random,
-        firmware: Firmware | None = None,
     ) -> None:
         self.policy = policy
         self.approvals = 0

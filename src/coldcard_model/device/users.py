@@ -55,8 +55,6 @@ class Users(dict[str, User]):
 
     def create(self, name: str, mode: Mode, secret: bytes) -> None:
         """Raises DeviceError."""
-        if not secret:
-            raise self._firmware.error(CommandProblem.NO_SECRET)
         check_name(name, self._firmware)
         if name.startswith("_"):
             raise self._firmware.error(CommandProblem.NAME_RESERVED)

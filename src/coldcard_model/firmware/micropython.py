@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar
 
-from .floats import DOUBLE, Floats
+from .floats import Floats
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", int, str)
@@ -22,8 +22,6 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | {
     ord('"'): '\\"',
     ord("\\"): "\\\\",
 }
-
-fixed = DOUBLE.fixed
 
 
 class Numeral(float):
@@ -53,7 +51,7 @@ def write_json(value: object, floats: Floats) -> str:
         case dict():
             members = (f'"{key}": {write_json(item, floats)}' for key, item in value.items())
             return "{" + ", ".join(members) + "}"
-        case list():
+        case list() | tuple():
             return "[" + ", ".join(write_json(item, floats) for item in value) + "]"
         case float():
             return floats.numeral(value)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..errors import PolicyError
@@ -77,59 +78,65 @@ def read_object(
 
 def flag(key: str) -> Field:
     """Any JSON value will do, so the string "false" is true."""
-    return Field(key, lambda value, draft: bool(value), default=False)
+    return Field(key, _read_flag, default=False)
 
 
 def integer(key: str, low: int, high: int | Callable[[Draft], int]) -> Field:
     """A whole number within bounds. The upper one may depend on earlier fields."""
-
-    def read(value: Any, draft: Draft) -> int:
-        number = _number(value, draft)
-        if number is None or number % 1:
-            raise draft.error(PolicyProblem.NOT_AN_INTEGER)
-        _require_between(number, low, high(draft) if callable(high) else high, draft)
-        return int(number)
-
-    return Field(key, read)
+    return Field(key, partial(_read_integer, low, high))
 
 
 def percentage(key: str) -> Field:
     """A number from 0 to 100."""
-
-    def read(value: Any, draft: Draft) -> float:
-        number = _number(value, draft)
-        if number is None:
-            raise draft.error(PolicyProblem.NOT_A_NUMBER)
-        _require_between(number, 0, 100, draft)
-        return float(number)
-
-    return Field(key, read)
+    return Field(key, _read_percentage)
 
 
 def text(key: str, shortest: int, longest: int) -> Field:
     """A string of bounded length."""
-
-    def read(value: Any, draft: Draft) -> str:
-        if not isinstance(value, str):
-            raise draft.error(PolicyProblem.NOT_TEXT)
-        if not shortest <= len(value) <= longest:
-            raise draft.error(PolicyProblem.WRONG_LENGTH, low=shortest, high=longest)
-        return value.encode(errors="replace").decode()
-
-    return Field(key, read)
+    return Field(key, partial(_read_text, shortest, longest))
 
 
 def list_of(key: str, read_item: Reader) -> Field:
     """A list. Anything empty or false stands for the empty one."""
+    return Field(key, partial(_read_list, read_item), default=())
 
-    def read(value: Any, draft: Draft) -> tuple[Any, ...]:
-        if not value:
-            return ()
-        if not isinstance(value, list):
-            raise draft.error(PolicyProblem.NOT_A_LIST)
-        return tuple(read_item(item, draft) for item in value)
 
-    return Field(key, read, default=())
+def _read_flag(value: object, draft: Draft) -> bool:
+    return bool(value)
+
+
+def _read_integer(low: int, high: int | Callable[[Draft], int], value: object, draft: Draft) -> int:
+    number = _number(value, draft)
+    if number is None or number % 1:
+        raise draft.error(PolicyProblem.NOT_AN_INTEGER)
+    if callable(high):
+        high = high(draft)
+    _require_between(number, low, high, draft)
+    return int(number)
+
+
+def _read_percentage(value: object, draft: Draft) -> float:
+    number = _number(value, draft)
+    if number is None:
+        raise draft.error(PolicyProblem.NOT_A_NUMBER)
+    _require_between(number, 0, 100, draft)
+    return float(number)
+
+
+def _read_text(shortest: int, longest: int, value: object, draft: Draft) -> str:
+    if not isinstance(value, str):
+        raise draft.error(PolicyProblem.NOT_TEXT)
+    if not shortest <= len(value) <= longest:
+        raise draft.error(PolicyProblem.WRONG_LENGTH, low=shortest, high=longest)
+    return value.encode(errors="replace").decode()
+
+
+def _read_list(read_item: Reader, value: object, draft: Draft) -> tuple[Any, ...]:
+    if not value:
+        return ()
+    if not isinstance(value, list):
+        raise draft.error(PolicyProblem.NOT_A_LIST)
+    return tuple(read_item(item, draft) for item in value)
 
 
 def _number(value: object, draft: Draft) -> float | None:

@@ -174,8 +174,4 @@ def _saved_rule(rule: Rule, firmware: Firmware) -> Json:
 
 def _set_fields(value: object, keys: tuple[str, ...]) -> Json:
     """Those that are not empty, false or zero."""
-    saved = {}
-    for key in keys:
-        if item := getattr(value, key):
-            saved[key] = list(item) if isinstance(item, tuple) else item
-    return saved
+    return {key: item for key in keys if (item := getattr(value, key))}

@@ -10,7 +10,7 @@ from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule
 ANY_PATH = "(any path)"
 
 
-def summarise(policy: Policy, chain: Chain, firmware: Firmware | None = None) -> str:
+def summarise(policy: Policy, chain: Chain) -> str:
     """The `summary` of the status, as the policy's firmware words it."""
     sections = {
         "Transactions": _transaction_lines(policy, chain),

@@ -4,7 +4,7 @@ from hashlib import sha256
 
 import pytest
 
-from coldcard_model import TICK_WRAP_SECONDS, DeviceError, RefusalProblem, Refused
+from coldcard_model import TICK_WRAP_SECONDS, DeviceError, RefusalProblem, Refused, summarise
 from coldcard_model.device.users import Offer, local_code
 from fake_bunker import FakeBunker, Payment
 from tests.common import PAYEES, USERS
@@ -34,6 +34,7 @@ def test_the_status_follows_the_payments():
     bunker = bunker_with({"users": ["bob"], "per_period": 9}, {"per_period": 100}, period=1)
     hsm = bunker.device.hsm
     assert (hsm.last_rule, hsm.last_users, hsm.seconds_left) == (None, [], None)
+    assert (hsm.last_refusal, hsm.typed_code) == (None, "")
     assert refusal(bunker, bunker.psbt(60)) is None
     assert (hsm.last_rule, hsm.last_users, hsm.spent) == (2, [], [0, 60])
     bunker.advance(20)
@@ -49,8 +50,8 @@ def test_the_status_follows_the_payments():
         "period": 1,
         "period_ends": 40,
         "has_spent": [0, 60],
-        "summary": status["summary"],
-        "sl_reads": hsm.locker_reads,
+        "summary": summarise(hsm.policy, "XTN"),
+        "sl_reads": 1,  # the bunker's
         "uptime": 20,
         "users": ["alice", "bob", "carol", "dave"],
         "pending_auth": 1,
@@ -101,7 +102,7 @@ def test_a_keypad_code_is_for_one_psbt_and_one_try():
     assert refusal(bunker, psbt) == unconfirmed
     hsm.typed_code = right_code()
     assert refusal(bunker, psbt) is None
-    assert len(hsm.next_local_code) == 20
+    assert (hsm.refusals, len(hsm.next_local_code)) == (3, 20)
 
 
 def test_a_whitelist_sees_the_psbts_addresses():

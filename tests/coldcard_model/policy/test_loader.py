@@ -1,6 +1,7 @@
 """What the policy tables leave open, as each firmware's source has it."""
 
 import pytest
+from embit import base58
 
 from coldcard_model import (
     MAX_SATS,
@@ -95,6 +96,13 @@ def test_only_newer_firmware_tidies_a_whitelist():
     assert load({"whitelist": [shouted, XPUB]}, firmware=MK3).rules[0].whitelist == (shouted, XPUB)
     assert complaint({"whitelist": ["x"]}).source_file == "utils.py"
     assert complaint({"whitelist": ["x"]}, firmware=MK3).source_file == "hsm.py"
+
+
+def test_any_base58_with_a_checksum_loads_if_it_is_shorter_than_an_xpub():
+    longest, too_long = (base58.encode_check(bytes([first]) + bytes(24)) for first in (5, 200))
+    assert (len(longest), len(too_long)) == (39, 40)
+    assert load({"whitelist": [longest]}).rules[0].whitelist == (longest,)
+    assert complaint({"whitelist": [too_long]}).problem is PolicyProblem.BAD_ADDRESS
 
 
 def test_only_the_newest_firmware_minds_a_wallet_name_that_is_enrolled_twice():
