@@ -5,7 +5,7 @@ from .preflight import expected_txid, require_verifiable
 from .psbt import MAGIC, Psbt
 from .signatures import final_transaction, signed_psbt
 from .size import MAX_PSBT_BYTES
-from .sources import PsbtSource, load_psbt, read_for_upload, require_fit
+from .sources import PsbtSource, load_psbt, read_for_upload, read_psbt, require_fit
 
 __all__ = [
     "MAGIC",
@@ -16,6 +16,7 @@ __all__ = [
     "final_transaction",
     "load_psbt",
     "read_for_upload",
+    "read_psbt",
     "require_fit",
     "require_verifiable",
     "signed_message",

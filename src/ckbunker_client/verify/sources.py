@@ -22,7 +22,7 @@ _BASE64_MAGIC = "cHNidP"
 
 def load_psbt(source: PsbtSource) -> bytes:
     """The binary PSBT, whether or not CKBunker could take it. Raises BunkerError."""
-    return _read(source).raw
+    return read_psbt(source).raw
 
 
 def require_fit(source: PsbtSource) -> None:
@@ -32,13 +32,14 @@ def require_fit(source: PsbtSource) -> None:
 
 def read_for_upload(source: PsbtSource) -> Psbt:
     """The PSBT, which is well-formed and fits into CKBunker's frame. Raises BunkerError."""
-    psbt = _read(source)
+    psbt = read_psbt(source)
     if len(psbt.raw) > MAX_PSBT_BYTES:
         raise too_big(psbt)
     return psbt
 
 
-def _read(source: PsbtSource) -> Psbt:
+def read_psbt(source: PsbtSource) -> Psbt:
+    """The PSBT, which is well-formed. Raises BunkerError."""
     content = _content(source)
     if len(content) > _MAX_SOURCE_BYTES:
         raise BunkerError(

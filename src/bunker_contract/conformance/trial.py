@@ -1,0 +1,185 @@
+"""One scenario as it is played: its fake, and each call with the answer that the driver gave."""
+
+import asyncio
+from base64 import b32encode, b64encode
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Unpack
+
+from fake_bunker import Clock, FakeBunker, Hazard, HazardId, Setup, User
+
+from .driver import Answer, Driver, Told
+
+Auth = Sequence[Mapping[str, str]]
+Expected = tuple[Told, ...]
+
+SIGNED: Expected = ("signed",)
+REFUSED: Expected = ("refused",)
+FAILED: Expected = ("failed", "unknown")
+NOT_SIGNED: Expected = ("refused", *FAILED)
+ANY: Expected = ("signed", *NOT_SIGNED)
+"""Any answer that is true."""
+
+CAP = 10_000
+"""The most that the usual policy signs without a user."""
+MESSAGE_PATH = "m/84'/1'/0'/0/0"
+
+AMPLE_SECONDS = 10
+SHORT_SECONDS = 1
+"""The timeout of a call that is meant to run out of time."""
+
+_TAKE_BACK_SECONDS = 3
+_LOOK_SECONDS = 0.02
+_PASSWORD = "correct horse"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One situation that a client must get right."""
+
+    id: str
+    description: str
+    play: Callable[["Trial"], Awaitable[None]]
+    invariants: tuple[int, ...] = ()
+    """The numbers of those in PROTOCOL.md that it covers."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A line that was sent to the driver, and what came of it."""
+
+    sent: Mapping[str, Any]
+    expected: Expected
+    optional: bool
+    """Whether a client may lack what it asks for."""
+    answer: Answer
+    status: Mapping[str, Any]
+    """The bunker's own, when the answer came."""
+
+
+@dataclass
+class Trial:
+    """What a scenario acts on.
+
+    Users, secrets and coins are new each time, so that what a client remembers of an earlier
+    scenario, such as a used TOTP step, never holds up a later one.
+    """
+
+    driver: Driver
+    clock: Clock
+    patience: float
+    """Seconds that an answer may come after its call's timeout."""
+    url: str = ""
+    calls: list[Call] = field(default_factory=list)
+    left_behind: list[Hazard] = field(default_factory=list)
+    """Credentials that outlasted their call, even if a later call took them back."""
+    at_keypad: Callable[[], None] | None = None
+    """What the person does when the device asks."""
+    note: str = ""
+    """Anything that the report should add."""
+
+    def __post_init__(self) -> None:
+        random = Random()
+        user = f"user-{random.randbytes(4).hex()}"
+        secret = b32encode(random.randbytes(10)).decode()
+        self.totp: Auth = [{"user": user, "totp_secret": secret}]
+        self.password: Auth = [{"user": "carol", "password": _PASSWORD}]
+        self.policy: dict[str, Any] = {
+            "rules": [{"max_amount": CAP}, {"users": [user, "carol"], "min_users": 1}],
+            "msg_paths": [MESSAGE_PATH],
+            "allow_sl": 13,
+        }
+        self.bunker = FakeBunker(
+            clock=self.clock,
+            random=random,
+            users={user: User("totp", secret), "carol": User("password", _PASSWORD)},
+            policy=self.policy,
+            poll_seconds=None,  # its own poll would now and then cross a payment
+        )
+
+    def set_up(self, **setup: Unpack[Setup]) -> None:
+        """Start the fake afresh, with these settings in place of the usual ones."""
+        device = dict(setup)
+        mode = device.pop("mode", "local")
+        self.bunker.reset(device, {"mode": mode})
+
+    async def sign(
+        self,
+        psbt: bytes | int,
+        expected: Expected,
+        auth: Auth = (),
+        *,
+        finalize: bool = False,
+        broadcast: bool = False,
+        timeout: float = AMPLE_SECONDS,
+        optional: bool = False,
+    ) -> Told:
+        """Ask for a signature on a PSBT, or on a new payment of so many sats."""
+        if isinstance(psbt, int):
+            psbt = self.bunker.psbt(psbt)
+        call = {"psbt": b64encode(psbt).decode(), "auth": auth, "finalize": finalize or broadcast}
+        if broadcast:
+            call["broadcast"] = True
+        told = await self._ask("sign", call, timeout, expected, optional or broadcast)
+        await self._wait_for_credentials_to_go()
+        return told
+
+    async def sign_message(
+        self, text: str, expected: Expected, path: str = MESSAGE_PATH, form: str = "segwit"
+    ) -> None:
+        """Ask for a signature on a text."""
+        call = {"text": text, "path": path, "address_format": form}
+        await self._ask("sign_message", call, AMPLE_SECONDS, expected, optional=True)
+
+    async def status(self, expected: Expected = ("ok",)) -> None:
+        """Ask for the status."""
+        await self._ask("status", {}, AMPLE_SECONDS, expected, optional=True)
+
+    async def keep_house(self) -> None:
+        """Be the person at the keypad, and find a dropped device sooner than a real poll would."""
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            if self.at_keypad and self.bunker.device.prompt:
+                self.at_keypad()
+            self._find_device()
+
+    async def wait_until_idle(self) -> None:
+        """Let what the bunker is still doing end, since that may yet be a signature."""
+        await self._until(
+            lambda: all(payment.outcome != "waiting" for payment in self.bunker.payments)
+        )
+
+    async def _ask(
+        self, name: str, call: Mapping[str, Any], timeout: float, expected: Expected, optional: bool
+    ) -> Told:
+        self._find_device()
+        sent = {"call": name, "url": self.url, **call, "timeout": timeout}
+        answer = await self.driver.ask(sent, timeout + self.patience)
+        self.calls.append(Call(sent, expected, optional, answer, self._status()))
+        return answer.outcome
+
+    def _status(self) -> Mapping[str, Any]:
+        return self.bunker.server().status.public()
+
+    def _find_device(self) -> None:
+        bunker = self.bunker
+        server = bunker.server()
+        looking = not (server.status.connected or server.status.busy_signing or server.exited)
+        if looking and bunker.plugged and bunker.device.powered:
+            bunker.reconnect()
+
+    def _waiting_credentials(self) -> list[Hazard]:
+        return [each for each in self.bunker.hazards if each.id is HazardId.CREDENTIAL_LEFT_BEHIND]
+
+    async def _wait_for_credentials_to_go(self) -> None:
+        """A client may take one back just after it has answered."""
+        self._find_device()
+        if not self.left_behind:
+            await self._until(lambda: not self._waiting_credentials())
+            self.left_behind = self._waiting_credentials()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        ends = asyncio.get_running_loop().time() + _TAKE_BACK_SECONDS
+        while not condition() and asyncio.get_running_loop().time() < ends:
+            await asyncio.sleep(_LOOK_SECONDS)
