@@ -1,97 +1,62 @@
-"""The asynchronous client: what each call does, in which order, and within what time."""
+"""The asynchronous client: its calls, each with its deadline and, where needed, the turn."""
 
 import asyncio
-import logging
-import os
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Self, TypedDict, Unpack
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Literal, Self, Unpack
 
-from yarl import URL
-
-from . import outcome
+from . import outcome, requests
+from .call import Call
+from .causes import Cause
+from .cleanup import Cleanup
+from .clock import RealClock
 from .credentials import Credential
-from .errors import BunkerError, Cause, ConnectError
+from .errors import BunkerError
+from .options import DEFAULT_TIMEOUT, Options, check_options, session_for, turns_for
+from .requests import Confirm, Payment, credential_list
 from .results import MessageResult, PreviewResult, SignResult
-from .sharing.custody import Custody, fill_slots, require_none_waiting
-from .sharing.steps import Clock, RealClock, Steps
-from .transport.route import Route, network_route
-from .transport.session import Login, Session, settled
-from .verify import psbt as psbts
-from .verify.psbt import Parsed, PsbtSource
-from .wire import frames
-from .wire.diagnosis import diagnose
-from .wire.exchange import Exchange
+from .secrecy import hides_arguments
+from .sharing.custody import take_back
+from .sharing.holds import FINISH_SECONDS, Hold, Holds
+from .sharing.turn import DEVICE_SECONDS
+from .transport.updates import follow_status
+from .verify import PsbtSource, read_for_upload
 from .wire.status import Status
 
 AddressFormat = Literal["segwit", "classic", "p2wpkh", "p2pkh"]
-Confirm = Callable[[str], Awaitable[object] | object]
-
-DEFAULT_TIMEOUT = 120.0
-_TAKE_BACK_SECONDS = 10.0
-_SEGWIT = {"segwit": True, "p2wpkh": True, "classic": False, "p2pkh": False}
-_LONGEST_MESSAGE = 240
-
-log = logging.getLogger("ckbunker_client")
-
-
-class Options(TypedDict, total=False):
-    timeout: float
-    """Seconds for a whole call, every wait included."""
-    headers: Mapping[str, str]
-    cookie: str | None
-    login: Login | None
-    proxy: str | None
-    ca_file: str | os.PathLike[str] | None
-    clock: Clock
-    turn_dir: str | os.PathLike[str] | None
-    redis: str | None
-    route: Route
-    """Replaces the network; this is how the test kit connects in memory."""
-
-
-@dataclass
-class _Progress:
-    waiting_for: str = "an earlier call on this client"
-    exchange: Exchange = field(default_factory=Exchange)
-    fingerprint: bytes = b""
+Auth = Credential | Iterable[Credential]
 
 
 class BunkerClient:
-    """Calls run one at a time. After a broken connection the next call reconnects; nothing is ever sent twice."""
+    """A client of the bunker at `url`, which takes turns with every other client of its device.
 
-    session_class: ClassVar[type[Session]] = Session
+    A call connects if need be, ends within `timeout` seconds, and sends nothing twice.
+    """
 
+    @hides_arguments
     def __init__(self, url: str, **options: Unpack[Options]) -> None:
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"unknown option {min(unknown)!r}")
-        address = _parse_url(url)
-        route = options.get("route") or network_route(
-            address, options.get("proxy"), options.get("ca_file")
-        )
+        """Raises ValueError for settings that cannot work."""
+        check_options(options)
         clock = options.get("clock") or RealClock()
-        self.url = str(address.with_user(None))
-        self.timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        self.session = self.session_class(
-            address,
-            route,
-            clock.time,
-            options.get("headers", {}),
-            options.get("cookie"),
-            options.get("login"),
-        )
-        self._steps, self._custody = Steps(clock), Custody(self.session)
-        self._turn = asyncio.Lock()
-        self._taking_back: asyncio.Task[None] | None = None
+        self._session = session_for(url, options, clock)
+        self._turns = turns_for(options)
+        self._holds = Holds(self._session, self._turns, clock)
+        self._calls: set[Call] = set()
         self._closed = False
+        self._closing: Cleanup | None = None
+        self.url = str(self._session.url)
+        self.timeout = options.get("timeout", DEFAULT_TIMEOUT)
 
     def __repr__(self) -> str:
         return f"BunkerClient({self.url!r})"
 
     async def __aenter__(self) -> Self:
-        """Raises ConnectError."""
-        self._closed = False
+        """Connect. Raises ConnectError."""
+        if self._closing:
+            await self._closing.done.wait()
+        self._closing = None
+        self._closed = self._session.closed = False
         try:
             await self.connect()
         except BaseException:
@@ -103,117 +68,92 @@ class BunkerClient:
         await self.close()
 
     async def connect(self) -> None:
-        """Check that the page loads and the socket answers. Calls connect by themselves. Raises ConnectError."""
-        async with self._deadline(None, _Progress("the bunker")), self._turn:
-            await self.session.run([])
+        """Check that the page loads and the socket answers. Raises ConnectError."""
+        async with self._call(None):
+            await self._session.check_socket()
 
     async def close(self) -> None:
-        try:
-            if task := self._start_taking_back():
-                await task
-        finally:
-            self._closed = True
-            await self.session.close()
+        """End the calls that have sent nothing, and let the bunker answer those that have."""
+        self._closed = True
+        if not self._calls and self._holds.is_idle:
+            self._session.close()
+            await self._turns.close()
+            return
+        if not self._closing:
+            self._closing = Cleanup(self._shut_down)
+            await self._closing.start()
+        await self._closing.done.wait()
 
     async def status(self, *, fresh: bool = False, timeout: float | None = None) -> Status:
-        """What the bunker last read, or with `fresh` what the device says. Raises BunkerError."""
-        async with self._deadline(timeout, _Progress("the bunker")):
-            return await self.session.fresh_status()
+        """What the bunker last read from the device, up to 15 s ago. It takes no turn.
 
-    @asynccontextmanager
-    async def turn(
-        self, *, auth: Iterable[Credential] = (), timeout: float | None = None
-    ) -> AsyncIterator[None]:
-        """Hold the turn over several calls, from a TOTP step that `auth` has not used."""
-        await self.wait_for_totp_step(auth, timeout=timeout)
-        yield
-
-    async def seconds_until_totp_step(
-        self, auth: Iterable[Credential], *, timeout: float | None = None
-    ) -> float:
-        """How long until these users have an unused TOTP step."""
-        return self._steps.seconds_until_unused(list(auth))
-
-    async def wait_for_totp_step(
-        self, auth: Iterable[Credential], *, timeout: float | None = None
-    ) -> None:
-        """Wait, without the turn, until these users have an unused TOTP step."""
-        async with self._deadline(timeout, _Progress("the next TOTP step")):
-            await self._steps.wait_for_unused(list(auth))
+        With `fresh` it takes the turn and has the device asked. Raises BunkerError.
+        """
+        if not fresh:
+            async with self._call(timeout):
+                return (await self._session.page()).status
+        call = self._call(timeout)
+        call.seconds_without_device = DEVICE_SECONDS  # its absence is the answer
+        try:
+            async with self._holding(call, fresh=True) as hold:
+                return hold.status
+        except BunkerError as error:
+            page = self._session.last_page
+            if error.cause is Cause.DEVICE_MISSING and page and not page.status.connected:
+                return page.status
+            raise
 
     async def status_updates(self) -> AsyncGenerator[Status, None]:
-        """A fresh status, then the latest whenever the bunker reports a change. Raises ConnectError."""
-        yield await self.status()
-        while not self._closed:
-            async with self._deadline(None, _Progress("the bunker")):
-                socket = await self.session.socket()
-            seen = socket.pushes
-            try:
-                while True:
-                    await socket.until(lambda: socket.pushes > seen)  # noqa: B023
-                    seen = socket.pushes
-                    if socket.latest:
-                        yield socket.latest
-            except ConnectError:
-                if not seen and not self._closed:  # it never worked, so trying again could spin
-                    raise
+        """The status now, then the latest after each change. It takes no turn.
+
+        Raises ConnectError.
+        """
+        first = await self.status()
+        yield first
+        async for status in follow_status(self._session, first, self.timeout):
+            yield status
 
     async def submit_psbt(
         self,
         psbt: PsbtSource,
         *,
-        auth: Credential | Iterable[Credential] = (),
+        auth: Auth = (),
         finalize: bool = False,
         broadcast: bool = False,
         confirm: Confirm | None = None,
         timeout: float | None = None,
     ) -> SignResult:
-        """`confirm` is given the local confirmation code, if the policy has one, and returns once it is typed in."""
-        credentials = [auth] if isinstance(auth, Credential) else list(auth)
-        users = frozenset(each.user for each in credentials)
+        """Have a PSBT signed. Every outcome is a result, which is true only if it is signed.
+
+        `finalize` asks for the final transaction, and `broadcast` has the bunker send that out.
+        `confirm` is given the local code, if the policy has one, and returns once it is typed in.
+        """
+        credentials = credential_list(auth)
         try:
-            if broadcast and not finalize:
-                raise BunkerError(Cause.BAD_REQUEST, "broadcast=True needs finalize=True")
-            if len(users) < len(credentials):
-                raise BunkerError(Cause.BAD_REQUEST, "two credentials are for the same user")
-            parsed = psbts.read_for_upload(psbt)
+            payment = Payment(read_for_upload(psbt), credentials, finalize, broadcast, confirm)
         except BunkerError as error:
             return outcome.of_error(SignResult, error)
-
-        progress, interruption = _Progress(exchange=Exchange(parsed.hash, users)), None
-        ends = asyncio.get_running_loop().time() + (self.timeout if timeout is None else timeout)
+        call = self._call(timeout, sends=True)
+        interruption = None
         try:
-            async with self._deadline(timeout, progress), self._turn:
-                submit = frames.submit(parsed.raw, finalize=finalize, broadcast=broadcast)
-                await self._sign(parsed, credentials, submit, confirm, progress)
+            async with self._holding(call, credentials) as hold:
+                await requests.pay(payment, hold.turn, hold.status, call)
         except BunkerError as error:
             interruption = error
-        finally:
-            taking_back = self._start_taking_back() if users else None
-        if taking_back:
-            await asyncio.wait(
-                [taking_back], timeout=max(ends - asyncio.get_running_loop().time(), 0)
-            )
         return outcome.of_psbt(
-            progress.exchange, interruption, parsed, progress.fingerprint, finalize=finalize
+            call.exchange, interruption, payment.psbt, payment.fingerprint, finalize=finalize
         )
 
     async def preview(self, psbt: PsbtSource, *, timeout: float | None = None) -> PreviewResult:
         """What the device makes of a PSBT. The policy is not asked, and no counter moves."""
-        progress = _Progress()
         try:
-            parsed = psbts.read_for_upload(psbt)
-            async with self._deadline(timeout, progress), self._turn:
-                await self._ready(progress)
-                await self._review(parsed, progress)
-                shown = (await self.session.page("")).status
+            parsed = read_for_upload(psbt)
+            call = self._call(timeout, sends=True)
+            async with self._holding(call) as hold:
+                text = await requests.preview(parsed, hold.turn, self._session, call)
         except BunkerError as error:
             return PreviewResult(cause=error.cause, reason=error.detail)
-        if shown.psbt_hash != parsed.hash or shown.psbt_preview in (None, "Wait..."):
-            return PreviewResult(
-                cause=Cause.SLOT_TAKEN, reason="another upload replaced ours before it was read"
-            )
-        return PreviewResult(text=str(shown.psbt_preview).replace("⋯\n⋯", ""))
+        return PreviewResult(text=text)
 
     async def sign_message(
         self,
@@ -223,134 +163,87 @@ class BunkerClient:
         *,
         timeout: float | None = None,
     ) -> MessageResult:
-        """A refusal's reason is in `status().hsm.last_refusal`; the bunker does not send it."""
-        progress, interruption, segwit = _Progress(), None, _SEGWIT.get(address_format)
+        """Have a text signed. A refusal's reason is in `status(fresh=True).hsm.last_refusal`."""
         try:
-            if segwit is None:
-                raise BunkerError(
-                    Cause.BAD_REQUEST, f"the address format must be one of {', '.join(_SEGWIT)}"
-                )
-            # The device checks the rest. A very long text would make the bunker drop the device instead.
-            if max(len(text), len(path)) > _LONGEST_MESSAGE or not (text + path).isascii():
-                raise BunkerError(
-                    Cause.BAD_MESSAGE,
-                    f"text and path must be ASCII, up to {_LONGEST_MESSAGE} characters",
-                )
-            async with self._deadline(timeout, progress), self._turn:
-                await self._ready(progress)
-                progress.waiting_for = "the device"
-                request = frames.request(
-                    "sign_message", text, path, "segwit" if segwit else "classic"
-                )
-                await self.session.run([request], progress.exchange)
+            exchange = requests.message_request(text, path, address_format)
+        except BunkerError as error:
+            return outcome.of_error(MessageResult, error)
+        call = self._call(timeout, sends=True)
+        call.exchange = exchange
+        interruption = None
+        try:
+            async with self._holding(call) as hold:
+                await requests.request_signature(hold.turn, call)
         except BunkerError as error:
             interruption = error
-        return outcome.of_message(progress.exchange, interruption, text, segwit=bool(segwit))
+        segwit = requests.is_segwit(address_format)
+        return outcome.of_message(exchange, interruption, text, segwit=segwit)
 
     async def discard_credentials(self, *, timeout: float | None = None) -> None:
-        """Clear whatever anyone left waiting. Clearing the device costs one approval or refusal. Raises BunkerError."""
-        async with self._deadline(timeout, _Progress("the bunker")), self._turn:
-            await self._custody.take_back(everyones=True)
+        """Clear whatever anyone left waiting. Raises BunkerError.
 
-    async def _sign(
-        self,
-        psbt: Parsed,
-        credentials: list[Credential],
-        submit: str,
-        confirm: Confirm | None,
-        progress: _Progress,
-    ) -> None:
-        progress.waiting_for = "the next TOTP step"
-        await self._steps.wait_for_unused(credentials)
-        status = await self._ready_to_sign(progress)
-        if credentials:  # sent with a PSBT that the device cannot use, they would stay on it
-            await self._review(psbt, progress)
-        if confirm and (code := status.local_code_for(psbt.raw)):
-            progress.waiting_for = "the person at the keypad"
-            await settled(confirm(code))
-            status = await self._ready_to_sign(progress)
-            if status.local_code_for(psbt.raw) != code:
-                raise BunkerError(Cause.SLOT_TAKEN, "another request used up the confirmation code")
-        slots = fill_slots(status, credentials, self._steps.claim(credentials, status))
-        progress.waiting_for, progress.fingerprint = "the device", bytes.fromhex(status.xfp or "")
-        exchange = progress.exchange
-        self._custody.handing_over(exchange.users)
-        # One write: the bunker then handles these frames with no other connection's in between.
-        await self.session.run([frames.upload(psbt.raw), *slots, submit], exchange)
-        self._custody.answered(exchange)
-
-    async def _ready(self, progress: _Progress) -> Status:
-        progress.waiting_for = "the bunker, or for someone else's signature"
-        status = await self.session.idle_status()
-        if not status.connected:
-            raise BunkerError(Cause.DEVICE_MISSING, "the bunker has no Coldcard")
-        return status
-
-    async def _ready_to_sign(self, progress: _Progress) -> Status:
-        if self._custody.at_large:
-            progress.waiting_for = "an earlier call's credentials to be taken back"
-            await self._custody.take_back()
-        status = await self._ready(progress)
-        require_none_waiting(status)
-        return status
-
-    async def _review(self, psbt: Parsed, progress: _Progress) -> None:
-        progress.waiting_for = "the device's preview"
-        exchange = Exchange(psbt.hash, strangers=progress.exchange.strangers)
-        await self.session.run([frames.upload(psbt.raw), frames.request("preview_psbt")], exchange)
-        if exchange.strangers:
-            raise BunkerError(
-                Cause.FOREIGN_CREDENTIALS,
-                "the upload crossed someone else's request, which may sign it",
-            )
-        if exchange.problem:
-            answer = diagnose(exchange.problem, Cause.BAD_PSBT)
-            raise BunkerError(answer.cause, answer.reason)
-
-    def _start_taking_back(self) -> asyncio.Task[None] | None:
-        """A task of its own, so that it goes on when the call that made the mess is cancelled or out of time."""
-        if self._custody.dangerous and not self._closed and not self._taking_back:
-            self._taking_back = asyncio.create_task(self._take_back())
-        return self._taking_back
-
-    async def _take_back(self) -> None:
-        try:
-            async with (
-                self._deadline(min(self.timeout, _TAKE_BACK_SECONDS), _Progress("the bunker")),
-                self._turn,
-            ):
-                if self._custody.dangerous:
-                    await self._custody.take_back()
-        except BunkerError as error:
-            log.warning(
-                "a credential of %s may still be waiting: %s",
-                ", ".join(sorted(self._custody.at_large)),
-                error,
-            )
-        finally:
-            self._taking_back = None
+        Clearing the device costs one approval or refusal.
+        """
+        call = self._call(timeout, sends=True)
+        async with self._holding(call) as hold:
+            await take_back(hold.turn, call, everyones=True)
 
     @asynccontextmanager
-    async def _deadline(self, timeout: float | None, progress: _Progress) -> AsyncIterator[None]:
+    async def turn(self, *, auth: Auth = (), timeout: float | None = None) -> AsyncIterator[None]:
+        """Keep other clients away while this task, and those that it starts, make several calls.
+
+        It begins in a TOTP step that the users in `auth` have not used. `timeout` is for getting
+        the turn, not for keeping it. Raises BunkerError.
+        """
+        async with self._call(timeout) as call:
+            hold = await self._holds.take(call, credential_list(auth))
+        try:
+            yield
+        finally:
+            await hold.end(FINISH_SECONDS, sys.exception())
+
+    async def seconds_until_totp_step(self, auth: Auth, *, timeout: float | None = None) -> float:
+        """How long until these users have an unused TOTP step. Raises BunkerError."""
+        async with self._holding(self._call(timeout)) as hold:
+            return hold.turn.steps.seconds_until_unused(credential_list(auth))
+
+    async def wait_for_totp_step(self, auth: Auth, *, timeout: float | None = None) -> None:
+        """Wait, without the turn, until these users have an unused step. Raises BunkerError."""
+        async with self.turn(auth=auth, timeout=timeout):
+            pass
+
+    def _call(self, timeout: float | None, *, sends: bool = False) -> Call:
         if self._closed:
             raise RuntimeError("the client is closed")
-        seconds = self.timeout if timeout is None else timeout
+        if timeout is None:
+            timeout = self.timeout
+        return Call(timeout, sends=sends, running=self._calls)
+
+    @asynccontextmanager
+    async def _holding(
+        self, call: Call, credentials: Sequence[Credential] = (), *, fresh: bool = False
+    ) -> AsyncIterator[Hold]:
+        """The turn is given up outside the deadline, so that a slow clean-up hides no outcome."""
+        hold = None
         try:
-            async with asyncio.timeout(seconds):
-                yield
-        except TimeoutError:
-            raise ConnectError(
-                Cause.TIMEOUT, f"after {seconds:g} s, still waiting for {progress.waiting_for}"
-            ) from None
+            async with call:
+                hold = await self._holds.take(call, credentials, fresh=fresh)
+                yield hold
+        finally:
+            if hold:
+                await hold.end(call.seconds_left, sys.exception())
 
+    async def _shut_down(self) -> None:
+        for call in self._calls:
+            call.interrupt()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(FINISH_SECONDS):
+                await self._end_everything()
+        self._session.close()
+        await self._end_everything()  # with no connection left, that is quick
+        await self._turns.close()
 
-def _parse_url(url: str) -> URL:
-    try:
-        address = URL(url.strip())
-        if address.scheme in ("http", "https") and address.raw_host and address.port:
-            return address.with_query(None).with_fragment(None)
-    except ValueError:
-        pass
-    raise ValueError(
-        "the bunker's URL must start with http:// or https:// and name a host"
-    )  # it may hold a password
+    async def _end_everything(self) -> None:
+        for call in list(self._calls):
+            await call.ended.wait()
+        await self._holds.end_all(FINISH_SECONDS)

@@ -4,6 +4,8 @@ from .causes import Cause as Cause
 
 
 class BunkerError(Exception):
+    """Something did not work. `cause` is for a program to act on, and `detail` for a person."""
+
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(cause, detail)
         self.cause = cause
@@ -14,4 +16,4 @@ class BunkerError(Exception):
 
 
 class ConnectError(BunkerError):
-    """The bunker could not be reached, or the connection to it broke."""
+    """The bunker could not be reached, the connection to it broke, or the time ran out."""

@@ -6,15 +6,14 @@ import pytest
 
 from bunker_contract import loopback
 from ckbunker_client import BunkerError, Cause, SignStatus
-from ckbunker_client.verify.psbt import parse
+from ckbunker_client.verify import expected_txid, read_for_upload
 from fake_bunker import TWO_TIER, Fault
-from fake_bunker.server.faults import POINTS
 from tests.common import MESSAGE_PATH, waiting_credentials
 
 pytestmark = pytest.mark.looptime
 
 TIMEOUT = 20
-CROSSINGS = [(fault, point) for fault, points in POINTS.items() for point in points]
+CROSSINGS = [(fault, point) for fault in Fault for point in fault.points]
 CALLS = {
     "pay": lambda pair, psbt: pair.client.submit_psbt(psbt, timeout=TIMEOUT),
     "finalize": lambda pair, psbt: pair.client.submit_psbt(psbt, finalize=True, timeout=TIMEOUT),
@@ -71,9 +70,7 @@ async def cross(fault, point, name, connected):
         elif name != "status":
             assert result.may_have_signed or not signed, result
             if result.status is SignStatus.SIGNED and name != "message":
-                assert (result.txid or parse(result.psbt).tx.txid().hex()) == parse(
-                    psbt
-                ).tx.txid().hex()
+                assert result.txid == expected_txid(read_for_upload(psbt))
             assert not (result and fault is Fault.BAD_SIGNATURE)
             # Before its first status push, a socket cannot show a credential that slips in behind our frames.
             unseen = (fault, point, connected) == (Fault.FOREIGN_CREDENTIAL, "submit", False)

@@ -169,7 +169,7 @@ def test_the_sync_client_from_several_threads(bunker, sync_bunker_client):
         bunker.psbt(20_000), auth=Totp("alice", ALICE_SECRET), finalize=True
     ).txid
     assert client.sign_message("hello", MESSAGE_PATH) and client.preview(bunker.psbt(1))
-    assert next(client.status_updates()).hsm.approvals == client.status().hsm.approvals == 10
+    assert next(client.status_updates()).hsm.approvals == client.status().hsm.approvals == 9
     client.close()
     with pytest.raises(RuntimeError, match="closed"):
         client.status()

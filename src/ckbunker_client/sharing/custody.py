@@ -1,144 +1,167 @@
-"""Where credentials are, and taking back those that a failed request left behind.
+"""Handing credentials over, and taking back those that a failed request left behind.
 
-The bunker's slots can simply be blanked. The device gives a credential up only to a PSBT that reaches its policy.
+The bunker's slots can simply be blanked. The device gives a credential up only to a PSBT that
+reaches its policy.
 """
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from embit.hashes import hash160
 
+from ..call import Call
+from ..causes import Cause
 from ..credentials import Code, Credential
-from ..errors import BunkerError, Cause
-from ..results import SignStatus
-from ..transport.session import Session
-from ..verify.psbt import MAGIC
+from ..errors import BunkerError
+from ..verify import MAGIC
+from ..verify.psbt import encode
+from ..verify.transaction import Transaction, TxIn, TxOut
 from ..wire import frames
 from ..wire.diagnosis import diagnose
 from ..wire.exchange import Exchange
+from ..wire.frames import Refusal
 from ..wire.status import Status
+from .record import Leftovers
+from .turn import Turn
+
+_UNSIGNED_TX = b"\0"
+_WITNESS_UTXO = b"\1"
+_INPUT_PATH = b"\6"
+_OUTPUT_PATH = b"\2"
 
 
-def fill_slots(status: Status, credentials: Sequence[Credential], step: int) -> list[str]:
-    """Frames that leave exactly these credentials in the slots, whatever was put there since the status."""
-    names = [slot.name for slot in status.pending_auth]
-    if len(credentials) > len(names):
-        raise BunkerError(
-            Cause.BAD_REQUEST,
-            f"{len(credentials)} credentials, but the bunker has {len(names)} slots",
-        )
-    own = {names.index(each.user): each for each in credentials if each.user in names}
-    free = (index for index in range(len(names)) if index not in own)
-    placed = own | {next(free): each for each in credentials if each.user not in names}
-    filled = [frames.blank(index) for index in range(len(names)) if index not in placed]
-    for index, each in placed.items():
-        claimed = (
-            each.step if isinstance(each, Code) and each.step else step
-        )  # never 0, which crashes the bunker
-        filled += frames.offer(index, each.user, claimed, each.guess(claimed))
-    return filled
+def signing_request(
+    status: Status,
+    psbt: bytes,
+    credentials: Sequence[Credential],
+    steps: Mapping[str, int],
+    *,
+    finalize: bool = False,
+    broadcast: bool = False,
+) -> Exchange:
+    """A request to sign with exactly these credentials, whatever the slots hold by then.
+
+    It leaves in one write, so the bunker handles it with no other connection's frames in between.
+    """
+    slots = _assign_slots(status, credentials)
+    exchange = Exchange(
+        psbt_hash=sha256(psbt).hexdigest(), users=frozenset(each.user for each in credentials)
+    )
+    exchange.frames.append(frames.upload(psbt))
+    for index in range(len(status.pending_auth)):
+        if credential := slots.get(index):
+            step = steps[credential.user]
+            exchange.frames += frames.offer(index, credential.user, step, credential.guess(step))
+        else:
+            exchange.frames.append(frames.blank(index))
+    exchange.frames.append(frames.submit(psbt, finalize=finalize, broadcast=broadcast))
+    return exchange
 
 
 def require_none_waiting(status: Status) -> None:
-    if status.waiting_users or status.hsm.pending_auth:
-        place = (
-            f"the bunker, for {', '.join(status.waiting_users)}"
-            if status.waiting_users
-            else "the device"
-        )
-        detail = f"someone else's credential waits on {place}; if it was abandoned, call discard_credentials()"
-        raise BunkerError(Cause.FOREIGN_CREDENTIALS, detail)
+    """Raise BunkerError if the next PSBT would be signed on someone else's credential."""
+    if status.waiting_users:
+        place = f"the bunker, for {', '.join(status.waiting_users)}"
+    elif status.hsm.pending_auth:
+        place = "the device"
+    else:
+        return
+    raise BunkerError(
+        Cause.FOREIGN_CREDENTIALS,
+        f"someone else's credential waits on {place}; "
+        "if it was abandoned, call discard_credentials()",
+    )
 
 
-class Custody:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.at_large: set[str] = set()
-        """Users whose credential was sent and is not known to be used up."""
-        self._card_missing = False
-        """The device refuses before it takes the credentials, so until the card is back they can only be spoilt."""
-        self._spoilt = False
+def has_live_leftovers(turn: Turn) -> bool:
+    """Whether a credential that a holder of the turn sent may still sign something."""
+    leftovers = turn.record.leftovers
+    return leftovers is not None and not leftovers.spoilt
 
-    @property
-    def dangerous(self) -> bool:
-        return bool(self.at_large) and not self._spoilt
 
-    def handing_over(self, users: Collection[str]) -> None:
-        self.at_large, self._card_missing, self._spoilt = set(users), False, False
+async def disarm(turn: Turn, call: Call) -> None:
+    """Take the leftovers back, or else spoil them. Raises BunkerError if neither can be done."""
+    leftovers = turn.record.leftovers
+    if leftovers and not leftovers.card_missing:
+        try:
+            await take_back(turn, call)
+        except BunkerError as error:
+            if error.cause is not Cause.NO_AUDIT_LOG:
+                raise
+    if leftovers and turn.record.leftovers:
+        await _spoil(turn, call, leftovers.users)
 
-    def answered(self, exchange: Exchange) -> None:
-        """A signature or a refusal has used the credentials up, unless the refusal was for want of a card."""
-        answer = diagnose(exchange.problem, Cause.BAD_PSBT)
-        self._card_missing = answer.cause is Cause.NO_AUDIT_LOG
-        if exchange.success or (answer.status is SignStatus.REJECTED and not self._card_missing):
-            self.handing_over(())
 
-    async def take_back(self, *, everyones: bool = False) -> None:
-        """Raises BunkerError if the device cannot be cleared now."""
-        status = await self._session.idle_status()
-        slots = enumerate(status.pending_auth)
-        mine = [
-            index
-            for index, slot in slots
-            if slot.has_guess and (everyones or str(slot.name) in self.at_large)
-        ]
-        if mine:
-            await self._session.run([frames.blank(index) for index in mine])
-        if not status.connected or not status.xfp:
-            raise BunkerError(Cause.DEVICE_MISSING, "the bunker has no Coldcard")
-        if status.hsm.active and status.hsm.pending_auth != 0:  # under priv_over_ux it is not shown
-            if self._card_missing and not self._spoilt:
-                return await self._spoil(status)
-            await self._use_up(status, _decoy(bytes.fromhex(status.xfp)))
-        return self.handing_over(())
+async def take_back(turn: Turn, call: Call, *, everyones: bool = False) -> None:
+    """Clear the bunker's slots and the device. Raises BunkerError if that cannot be done now."""
+    call.sends = True
+    status = await turn.ready(call, fresh=True)
+    leftovers = turn.record.leftovers
+    if not (leftovers or everyones):  # the device has rebooted
+        return
+    call.waiting_for = "credentials to be taken back"
+    users = leftovers.users if leftovers else frozenset()
+    blanks = [
+        frames.blank(index)
+        for index, slot in enumerate(status.pending_auth)
+        if slot.has_guess and (everyones or str(slot.name) in users)
+    ]
+    if blanks:
+        await turn.run(Exchange(blanks))
+    # Under priv_over_ux the count is None, and one may be there.
+    if status.hsm.active and status.hsm.pending_auth != 0:
+        await _use_up(turn, status)
+        turn.record.leftovers = None
+        await turn.ready(call, fresh=True)  # or the bunker would go on showing it
+    turn.record.leftovers = None
 
-    async def _use_up(self, status: Status, decoy: bytes) -> None:
-        exchange = await self._session.run(
-            [frames.upload(decoy), *fill_slots(status, (), 0), frames.submit(decoy)]
-        )
-        answer = diagnose(exchange.problem, Cause.BAD_PSBT)
-        if answer.cause not in (
-            Cause.CHANGE_FRAUD,
-            Cause.POLICY,
-            Cause.AUTH,
-        ):  # those that come after the policy
-            self._card_missing = answer.cause is Cause.NO_AUDIT_LOG
-            raise BunkerError(
-                answer.cause, f"a credential could not be taken off the device: {answer.reason}"
-            )
 
-    async def _spoil(self, status: Status) -> None:
-        """Overwrite each with a wrong one. A PSBT too short to look at passes them on and costs no refusal."""
-        wrong = [Code(user, "000000", step=1) for user in sorted(self.at_large)]
-        await self._session.run(
-            [frames.upload(MAGIC), *fill_slots(status, wrong, 1), frames.submit(MAGIC)]
-        )
-        self._spoilt = True
+def _assign_slots(status: Status, credentials: Sequence[Credential]) -> dict[int, Credential]:
+    """Each goes into the slot with its user's name, or else into the first that is free."""
+    names = [slot.name for slot in status.pending_auth]
+    if len(credentials) > len(names):
+        detail = f"{len(credentials)} credentials, but the bunker has {len(names)} slots"
+        raise BunkerError(Cause.BAD_REQUEST, detail)
+    named = {names.index(each.user): each for each in credentials if each.user in names}
+    free = [index for index in range(len(names)) if index not in named]
+    unnamed = [each for each in credentials if each.user not in names]
+    return named | dict(zip(free, unnamed, strict=False))
+
+
+async def _use_up(turn: Turn, status: Status) -> None:
+    exchange = signing_request(status, _decoy(bytes.fromhex(status.xfp or "")), (), {})
+    await turn.run(exchange)
+    answer = diagnose(exchange.problem, Cause.BAD_PSBT)
+    reached_policy = answer.approved or isinstance(exchange.problem, Refusal)
+    if answer.cause is Cause.NO_AUDIT_LOG or not reached_policy:
+        detail = f"a credential could not be taken off the device: {answer.reason}"
+        raise BunkerError(answer.cause, detail)
+
+
+async def _spoil(turn: Turn, call: Call, users: frozenset[str]) -> None:
+    """Overwrite each with a wrong one. A PSBT too short to look at passes them on at no cost."""
+    call.sends = True
+    status = await turn.ready(call)
+    wrong = [Code(user, "000000") for user in sorted(users)]
+    exchange = signing_request(status, MAGIC, wrong, dict.fromkeys(users, 1))
+    await turn.run(exchange)
+    turn.record.leftovers = Leftovers(users, spoilt=True)
 
 
 def _decoy(fingerprint: bytes) -> bytes:
     """A PSBT that reaches the policy, spends no budget, and can never be signed.
 
-    It moves an invented coin to "change" under a key that is not the device's, which is found out only after approval.
+    It moves an invented coin to "change" under a key that is not the device's, which the device
+    finds out only after it has approved.
     """
-
-    def field(key: bytes, value: bytes) -> bytes:
-        return bytes([len(key)]) + key + bytes([len(value)]) + value
-
-    pubkey, path = b"\2" + sha256(b"not a key").digest(), fingerprint + bytes(4)
-    coin = (1000).to_bytes(8, "little") + b"\x16\x00\x14" + hash160(pubkey)
-    tx = (
-        b"\2\0\0\0\1"
-        + sha256(b"not a coin").digest()
-        + bytes(5)
-        + b"\xff" * 4
-        + b"\1"
-        + coin
-        + bytes(4)
+    pubkey = b"\2" + sha256(b"not a key").digest()
+    path = fingerprint + bytes(4)
+    coin = TxOut(amount=(1000).to_bytes(8, "little"), script=b"\0\x14" + hash160(pubkey))
+    spend = TxIn(outpoint=os.urandom(32) + bytes(4), sequence=b"\xff" * 4)
+    transaction = Transaction(b"\2\0\0\0", [spend], [coin], locktime=bytes(4))
+    return encode(
+        {_UNSIGNED_TX: transaction.encode([b""])},
+        [{_WITNESS_UTXO: coin.encode(), _INPUT_PATH + pubkey: path}],
+        [{_OUTPUT_PATH + pubkey: path}],
     )
-    maps = (
-        field(b"\0", tx),
-        field(b"\1", coin) + field(b"\6" + pubkey, path),
-        field(b"\2" + pubkey, path),
-    )
-    return MAGIC + b"".join(each + b"\0" for each in maps)

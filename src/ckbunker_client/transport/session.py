@@ -1,236 +1,250 @@
-"""A browser's part: the cookie, the login, the page and the socket. It follows no redirect."""
+"""A browser's part: the login, the page and the socket. It knows nothing of taking turns."""
 
 import asyncio
 import inspect
-import re
-from base64 import b64encode
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
-from typing import NamedTuple, TypeVar, cast
-from urllib.parse import urlsplit
+from typing import Any, TypeVar, cast
 
-import aiohttp
 from yarl import URL
 
-from ..errors import Cause, ConnectError
+from ..causes import Cause
+from ..clock import Clock
+from ..errors import ConnectError
 from ..wire.exchange import Exchange
 from ..wire.frames import Page, parse_page
 from ..wire.status import Status
-from .route import Route, RouteConnector
+from .headers import Headers
+from .http import HttpClient, Request, Response
+from .obstacles import page_obstacle
+from .route import Route
 from .socket import Socket
 
 Answer = TypeVar("Answer")
 
-_MAX_PAGE_BYTES = 4 << 20
+# An idle socket that is slower than this is replaced, which does no harm if it was alive.
+_PONG_SECONDS = 2
+# Only a page renews the cookie and shows the bunker's clock, so pushes never stand in for long.
+_PAGE_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Login:
+    """How to log in to a bunker that runs in login mode."""
+
     password: str = field(repr=False)
     captcha: Callable[[bytes], str | Awaitable[str]] = field(repr=False)
     """Is given the image and returns its eight characters."""
 
 
-class _Reply(NamedTuple):
-    code: int
-    location: str
-    date: str
-    body: bytes
+@dataclass(frozen=True)
+class Traffic:
+    """A page load or a frame, as a tap sees it. A frame may hold a credential."""
+
+    status: dict[str, Any] = field(repr=False)
+    """The bunker's status afterwards, as it is on the wire."""
+    http: str | None = None
+    """`GET /` or `GET /setup`."""
+    frame: str | None = field(default=None, repr=False)
+    replies: tuple[bytes, ...] = field(default=(), repr=False)
+    """Every frame that arrived until the pong, pushes included."""
+
+
+Tap = Callable[[Traffic], None]
 
 
 class Session:
+    """One cookie, one HTTP connection and one socket, each made when it is first needed."""
+
     def __init__(
         self,
         url: URL,
         route: Route,
-        now: Callable[[], float],
-        headers: Mapping[str, str],
-        cookie: str | None,
+        headers: Headers,
+        clock: Clock,
         login: Login | None,
+        tap: Tap | None,
     ) -> None:
-        self._base, self._route, self._now, self._login = url.with_user(None), route, now, login
-        self._headers = dict(headers)
-        if url.user:
-            self._headers["Authorization"] = (
-                "Basic " + b64encode(f"{url.user}:{url.password or ''}".encode()).decode()
-            )
-        # Our own jar: there is one origin, and aiohttp's drops the cookies of a bare IP address.
-        self._cookies: dict[str, str] = {}
-        if cookie := (cookie or "").strip():
-            self._keep_cookies(
-                cookie.split(";") if re.search(r"(^|;)\s*X=", cookie) else [f"X={cookie}"]
-            )
-        for name, value in self._request_headers().items():
-            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(
-                "[\t -~]*", value
-            ):
-                raise ValueError(f"the header {name!r} holds characters that a header cannot")
-        self._http: aiohttp.ClientSession | None = None
-        self._socket: Socket | None = None
-        self._loading, self._opening = asyncio.Lock(), asyncio.Lock()
+        self.url = url
+        self.closed = False
+        self.last_page: Page | None = None
+        self._last_page_time = 0.0
+        self._prefix = url.raw_path.rstrip("/")
+        self._route = route
+        self._headers = headers
+        self._clock = clock
+        self._login = login
+        self._tap = tap
+        self._http = HttpClient(route, headers)
+        self._sockets: list[Socket] = []
+        """The last is in use. Any before it still wait for an answer."""
+        self._loading = asyncio.Lock()
+        self._opening = asyncio.Lock()
 
-    async def page(self, path: str) -> Page:
-        """`setup` makes the bunker ask the device first. The root page shows what it last heard."""
-        async with self._loading:  # two first visits at once would get two sessions
-            reply = await self._fetch("GET", path)
-            if self._login and _diagnose(reply.code, reply.location).cause is Cause.LOGIN_REQUIRED:
-                await self._log_in(self._login)
-                reply = await self._fetch("GET", path)
-                if _diagnose(reply.code, reply.location).cause is Cause.LOGIN_REQUIRED:
-                    raise ConnectError(
-                        Cause.LOGIN_FAILED, "the bunker did not accept the password and captcha"
-                    )
-            if reply.code != 200:
-                raise _diagnose(reply.code, reply.location)
-            date = parsedate_tz(reply.date)
-            skew = self._now() - mktime_tz(date) if date and 1970 <= date[0] <= 9999 else None
-            return parse_page(reply.body.decode(errors="replace"), skew)
+    @property
+    def token(self) -> str | None:
+        """It changes when the bunker restarts."""
+        return self.last_page.token if self.last_page else None
 
-    async def fresh_status(self) -> Status:
-        return (await self.page("setup")).status
+    async def page(self, path: str = "") -> Page:
+        """The root page shows what the bunker last read. `setup` makes it ask the device first."""
+        page = await self._load(path)
+        if self._tap:
+            self._tap(Traffic(page.raw_status, http=f"GET /{path}"))
+        return page
 
-    async def idle_status(self) -> Status:
-        """A fresh status once nobody is signing: an upload now could be signed on their credentials."""
-        while True:
-            socket = await self.socket()
-            seen = socket.pushes
-            status = await self.fresh_status()
-            if not status.busy_signing:
-                return status
-            await socket.until(
-                lambda: socket.pushes > seen and socket.latest and not socket.latest.busy_signing
-            )
+    def pushed_status(self) -> Status | None:
+        """What the socket was last told, if that may stand in for a page."""
+        page_age = abs(self._clock.time() - self._last_page_time)
+        if self._sockets and self._sockets[-1].is_open and page_age < _PAGE_SECONDS:
+            return self._sockets[-1].latest
+        return None
 
     async def socket(self) -> Socket:
+        """The socket, opened anew if it is known to have closed."""
         async with self._opening:
-            if not (self._socket and self._socket.is_open):
-                page = await self.page("")
-                self._socket = await self._open_socket(page.token)
-            return self._socket
+            if not (self._sockets and self._sockets[-1].is_open):
+                socket = await self._open_socket(await self.page())
+                self._sockets = [each for each in self._sockets if not each.error]
+                self._sockets.append(socket)
+            return self._sockets[-1]
 
-    async def run(self, frames: list[str], exchange: Exchange | None = None) -> Exchange:
-        exchange = exchange or Exchange()
-        await (await self.socket()).run(frames, exchange)
-        return exchange
+    async def check_socket(self) -> None:
+        """Prove that the socket is alive, and replace it once if it is not."""
+        socket = await self.socket()
+        try:
+            async with asyncio.timeout(_PONG_SECONDS):
+                await _ping(socket)
+        except (TimeoutError, ConnectError):
+            if socket.pending and socket.pending.frames:
+                return  # `connect` was called while another call's request runs
+            socket.close("the idle connection had died")
+            async with self._loading:
+                self._http.close()  # whatever killed the one has killed the other
+            await _ping(await self.socket())
 
-    async def close(self) -> None:
-        http, self._http = self._http, None
-        if self._socket:
-            self._socket.close()
-        if http:
-            await http.close()
+    async def run(self, exchange: Exchange) -> None:
+        """Send a request on the socket that was checked, and wait for its answer.
 
-    async def _open_socket(self, token: str) -> Socket:
-        address = (self._base / "websocket" / token).with_scheme(
-            self._base.scheme.replace("http", "ws")
-        )
-        socket = Socket(str(address), self._request_headers())
+        Raises ConnectError. If it is cancelled, the request stays pending: see `answered`.
+        """
+        socket = self._sockets[-1]
+        await socket.until(lambda: socket.is_open and not socket.pending)
+        if self._tap:
+            await self._run_tapped(socket, exchange, self._tap)
+        else:
+            socket.send(exchange, exchange.frames)
+            await socket.until(lambda: exchange.done)
+        if socket.error and socket.error.cause is Cause.GARBLED:
+            socket.raise_if_closed()
+
+    async def answered(self, seconds: float) -> None:
+        """Wait for the answer to a pending request. If none comes, later ones get a new socket."""
+        for socket in self._sockets[-1:]:
+            try:
+                async with asyncio.timeout(seconds):
+                    await _nothing_pending(socket)
+            except TimeoutError:
+                socket.retire("a request went unanswered")
+
+    def close(self) -> None:
+        """Drop every connection, and make no more."""
+        self.closed = True
+        self._http.close()
+        for socket in self._sockets:
+            socket.close()
+
+    async def _run_tapped(self, socket: Socket, exchange: Exchange, tap: Tap) -> None:
+        for index in range(len(exchange.frames)):
+            await socket.until(lambda: socket.is_open and not socket.pending)
+            replies = socket.heard = []
+            socket.send(exchange, exchange.frames[index : index + 1])
+            try:
+                await socket.until(lambda: exchange.done)
+            finally:
+                socket.heard = None
+            status = (await self._load("")).raw_status
+            tap(Traffic(status, frame=exchange.frames[index], replies=tuple(replies)))
+
+    async def _open_socket(self, page: Page) -> Socket:
+        scheme = self.url.scheme.replace("http", "ws")
+        origin = f"{scheme}://{self.url.host_port_subcomponent}"
+        socket = Socket(f"{origin}{self._prefix}/websocket/{page.token}", self._headers)
         try:
             await self._route(socket)
-            await socket.until(lambda: socket.response)
-            if not socket.is_open and socket.response:
-                code, locations = (
-                    socket.response.status_code,
-                    socket.response.headers.get_all("Location"),
-                )
-                error = _diagnose(code, locations[0] if locations else "")
-                if code in (302, 502, 503, 504):
-                    raise error
-                detail = f"the page loads, but the WebSocket upgrade got HTTP {code}: a proxy must pass on Upgrade, "
-                raise ConnectError(Cause.UPGRADE_BLOCKED, detail + "Connection and the cookie")
+            await socket.until(lambda: socket.is_open)
+            self._raise_if_closed()
         except BaseException:
             socket.close()
             raise
         return socket
 
+    async def _load(self, path: str) -> Page:
+        async with self._loading:  # two first visits at once would get two sessions
+            response = await self._fetch(path)
+            if self._login and _wants_login(response):
+                await self._log_in(self._login)
+                response = await self._fetch(path)
+                if _wants_login(response):
+                    detail = "the bunker did not accept the password and captcha"
+                    raise ConnectError(Cause.LOGIN_FAILED, detail)
+        if response.code != 200:
+            raise page_obstacle(response)
+        now = self._clock.time()
+        self.last_page = parse_page(response.body.decode(errors="replace"), _skew(now, response))
+        self._last_page_time = now
+        return self.last_page
+
     async def _log_in(self, login: Login) -> None:
-        await self._fetch("GET", "login")
-        image = await self._fetch("GET", "captcha")
+        await self._fetch("login")
+        image = await self._fetch("captcha")
         if image.code != 200:
-            raise ConnectError(
-                Cause.LOGIN_FAILED, f"the captcha could not be loaded: HTTP {image.code}"
+            detail = f"the captcha could not be loaded: HTTP {image.code}"
+            raise ConnectError(Cause.LOGIN_FAILED, detail)
+        answer = await awaited(login.captcha(image.body))
+        self._raise_if_closed()
+        await self._http.fetch(
+            Request(
+                f"{self._prefix}/login", {"password": login.password, "captcha": answer.strip()}
             )
-        answer = await settled(login.captcha(image.body))
-        await self._fetch("POST", "login", {"password": login.password, "captcha": answer.strip()})
-
-    async def _fetch(self, method: str, path: str, form: dict[str, str] | None = None) -> _Reply:
-        self._http = self._http or aiohttp.ClientSession(
-            connector=RouteConnector(self._route),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
         )
-        try:
-            async with self._http.request(
-                method,
-                self._base / path,
-                data=form,
-                headers=self._request_headers(),
-                allow_redirects=False,
-            ) as response:
-                body = b""
-                async for chunk in response.content.iter_any():
-                    if len(body := body + chunk) > _MAX_PAGE_BYTES:
-                        raise ConnectError(
-                            Cause.NOT_A_BUNKER, "the page is larger than any of CKBunker's"
-                        )
-        except aiohttp.ClientResponseError:
-            raise ConnectError(Cause.NOT_A_BUNKER, "the answer is not HTTP") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise ConnectError(
-                Cause.CONNECTION_LOST, f"the bunker did not answer ({type(error).__name__})"
-            ) from None
-        headers = response.headers
-        self._keep_cookies(
-            [line.partition(";")[0] for line in headers.getall("Set-Cookie", ()) if line.isascii()]
-        )
-        return _Reply(response.status, headers.get("Location", ""), headers.get("Date", ""), body)
 
-    def _keep_cookies(self, pairs: list[str]) -> None:
-        for pair in pairs:
-            name, _, value = pair.strip().partition("=")
-            self._cookies[name] = value
+    async def _fetch(self, path: str) -> Response:
+        self._raise_if_closed()
+        return await self._http.fetch(Request(f"{self._prefix}/{path}"))
 
-    def _request_headers(self) -> dict[str, str]:
-        jar = "; ".join(
-            f"{name}={value}" for name, value in self._cookies.items() if value.strip('"')
-        )
-        return self._headers | ({"Cookie": jar} if jar else {})
+    def _raise_if_closed(self) -> None:
+        if self.closed:
+            raise ConnectError(Cause.CONNECTION_LOST, "the client was closed")
 
 
-async def settled(answer: Answer | Awaitable[Answer]) -> Answer:
+async def awaited(answer: Answer | Awaitable[Answer]) -> Answer:
     """What a callback returned, whether it is a plain function or a coroutine."""
-    return cast(Answer, await answer if inspect.isawaitable(answer) else answer)
+    if inspect.isawaitable(answer):
+        return cast(Answer, await answer)
+    return answer
 
 
-def _diagnose(code: int, location: str) -> ConnectError:
-    try:
-        target = urlsplit(location)
-    except ValueError:
-        target = urlsplit("")
-    if 300 <= code < 400:
-        if target.path.startswith("/cdn-cgi/access/login"):
-            return ConnectError(
-                Cause.ACCESS_GATE, "Cloudflare Access wants a login; send a service token's headers"
-            )
-        if target.path.endswith("/login"):
-            return ConnectError(
-                Cause.LOGIN_REQUIRED,
-                "the bunker wants a login; give a current cookie or a password",
-            )
-        return ConnectError(
-            Cause.REDIRECTED,
-            f"redirected to {target.hostname or ''}{target.path}, which is not followed",
-        )
-    if code in (401, 403):
-        return ConnectError(
-            Cause.ACCESS_GATE, f"an access gate answered HTTP {code}; check the access headers"
-        )
-    if code == 500:
-        return ConnectError(
-            Cause.BUNKER_ERROR,
-            "the bunker answered HTTP 500; are HSM commands enabled on the device?",
-        )
-    return ConnectError(
-        Cause.BAD_GATEWAY if code > 500 else Cause.NOT_A_BUNKER, f"the answer was HTTP {code}"
-    )
+async def _ping(socket: Socket) -> None:
+    await socket.until(lambda: socket.is_open and not socket.pending)
+    ping = Exchange()
+    socket.send(ping, [])
+    await socket.until(lambda: ping.done)
+
+
+async def _nothing_pending(socket: Socket) -> None:
+    with suppress(ConnectError):
+        await socket.until(lambda: not socket.pending)
+
+
+def _wants_login(response: Response) -> bool:
+    return page_obstacle(response).cause is Cause.LOGIN_REQUIRED
+
+
+def _skew(now: float, response: Response) -> float | None:
+    date = parsedate_tz(response.headers.get("date", ""))
+    if date and 1970 <= date[0] <= 9999:
+        return now - mktime_tz(date)
+    return None

@@ -10,44 +10,59 @@ from typing import Any
 
 import msgspec
 
-from ..errors import Cause, ConnectError
+from ..causes import Cause
+from ..errors import ConnectError
 from .status import Status
 
 PING = '{"_ping":1}'
 
+_REFUSAL = "Rejected by Coldcard.<br><br>"
+_TOKEN = re.compile(r'window\.WEBSOCKET_URL = "[^"\n]{0,200}/websocket/([A-Za-z0-9_-]+)"')
+_STATUS = re.compile(r"STATUS: (\{.*\}),")
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def request(action: str, *args: object) -> str:
-    return json.dumps({"action": action, "args": args}, separators=(",", ":"))
+    """The frame for any action."""
+    return _to_json({"action": action, "args": args})
 
 
 def upload(psbt: bytes) -> str:
+    """Put a PSBT into the bunker's one slot."""
     return request("upload_psbt", len(psbt), sha256(psbt).hexdigest(), b64encode(psbt).decode())
 
 
 def submit(psbt: bytes, *, finalize: bool = False, broadcast: bool = False) -> str:
+    """Ask for the uploaded PSBT to be signed and sent back."""
     return request("submit_psbt", sha256(psbt).hexdigest(), broadcast, finalize, True)
 
 
 def offer(slot: int, user: str, step: int, guess: str) -> list[str]:
+    """Leave a user's code or password in a slot, for the next PSBT."""
     return [request("auth_set_name", slot, user), request("auth_offer_guess", slot, step, guess)]
 
 
 def blank(slot: int) -> str:
+    """Take whatever code or password is in a slot out of it."""
     return request("auth_offer_guess", slot, 0, "")
 
 
 @dataclass(frozen=True)
 class Pong:
-    pass
+    """The bunker has handled every frame before our ping."""
 
 
 @dataclass(frozen=True)
 class Pushed:
+    """The status, which every socket is sent when it changes."""
+
     status: Status
 
 
 @dataclass(frozen=True)
 class Success:
+    """The PSBT was signed. The download follows."""
+
     text: str
 
 
@@ -60,36 +75,41 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Failure:
+    """Any error but a refusal by the policy."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Download:
+    """The signed PSBT in base64, or the final transaction in hex."""
+
     data: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class MessageSigned:
+    """A message's signature in base64, and the address that made it."""
+
     signature: str
     address: str
 
 
 @dataclass(frozen=True)
 class Unrelated:
-    pass
+    """A frame meant for one of the bunker's other pages."""
 
 
 @dataclass(frozen=True)
 class Garbled:
-    pass
+    """A frame that CKBunker would not send."""
 
 
 Event = Pong | Pushed | Success | Refusal | Failure | Download | MessageSigned | Unrelated | Garbled
 
-_REFUSAL = "Rejected by Coldcard.<br><br>"
-
 
 def parse_frame(data: str | bytes) -> Event:
+    """The event that a frame from the bunker stands for. It never raises."""
     try:
         match json.loads(data):
             case {"_pong": _}:
@@ -99,12 +119,10 @@ def parse_frame(data: str | bytes) -> Event:
             case {"selector": ".js-api-success", "html": str(text)}:
                 return Success(text)
             case {"selector": ".js-api-fail", "html": str(text)}:
-                # Any other error is escaped, so no text that a user chose can pass for this prefix.
-                return (
-                    Refusal(text[len(_REFUSAL) :])
-                    if text.startswith(_REFUSAL)
-                    else Failure(html.unescape(text))
-                )
+                # Other errors are escaped, so no text that a user chose can pass for this prefix.
+                if text.startswith(_REFUSAL):
+                    return Refusal(text.removeprefix(_REFUSAL))
+                return Failure(html.unescape(text))
             case {"local_download": {"data": str(content)}}:
                 return Download(content)
             case {"vue_app_cb": {"msg_signing_result": str(text)}} if "\n" in text:
@@ -118,23 +136,32 @@ def parse_frame(data: str | bytes) -> Event:
 
 @dataclass(frozen=True)
 class Page:
+    """What a page says: the token for the WebSocket's address, and the status."""
+
     token: str = field(repr=False)
     status: Status
     raw_status: dict[str, Any] = field(repr=False)
 
 
 def parse_page(text: str, clock_skew: float | None = None) -> Page:
-    """Raises ConnectError."""
-    token = re.search(r'window\.WEBSOCKET_URL = "[^"\n]{0,200}/websocket/([A-Za-z0-9_-]+)"', text)
-    lines = re.findall(r"^[^\"\n]{0,200}?STATUS: (\{.*\}),", text, re.MULTILINE)
+    """Read one of the bunker's pages. Raises ConnectError if it is not one."""
+    token = _TOKEN.search(text)
     try:
-        if token and lines:
-            raw = json.loads(
-                lines[-1]
-            )  # the script comes after the policy's notes, which are free text
-            return Page(token[1], msgspec.convert(raw | {"clock_skew": clock_skew}, Status), raw)
+        if token:
+            raw = json.loads(_status_json(text))
+            status = msgspec.convert(raw | {"clock_skew": clock_skew}, Status)
+            return Page(token[1], status, raw)
     except (ValueError, RecursionError):
         pass
     raise ConnectError(
         Cause.NOT_A_BUNKER, "the page has no socket address and status that CKBunker would send"
     )
+
+
+def _status_json(text: str) -> str:
+    """A policy's notes can imitate it, but they stand before the script or inside a string."""
+    for found in reversed(list(_STATUS.finditer(text))):
+        line_start = text.rfind("\n", 0, found.start()) + 1
+        if '"' not in text[line_start : found.start()]:
+            return found[1]
+    return ""

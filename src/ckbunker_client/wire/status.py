@@ -7,9 +7,14 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+PREVIEW_UNDER_WAY = "Wait..."
+
 
 class HsmStatus(Struct, frozen=True):
-    """What the device reports. None means that it does not say: not attached, not in HSM mode, or `priv_over_ux`."""
+    """What the device reports.
+
+    None means that it does not say: it is not attached, not in HSM mode, or under `priv_over_ux`.
+    """
 
     active: bool = False
     chain: str | None = None
@@ -41,6 +46,8 @@ class Slot(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True):
+    """What the bunker knows of itself and, in `hsm`, what it last read from the device."""
+
     connected: bool
     hsm: HsmStatus
     pending_auth: tuple[Slot, ...] = ()
@@ -59,7 +66,12 @@ class Status(Struct, frozen=True):
     tord_good: bool = False
     onion_addr: str | None = None
     clock_skew: float | None = None
-    """Not on the wire: how many seconds our clock is ahead of the page's `Date`. None in a pushed status."""
+    """Not on the wire: the seconds that our clock is ahead of the page's `Date`. None in a push."""
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a signature or a preview is under way. Signing a message does not show."""
+        return self.busy_signing or self.psbt_preview == PREVIEW_UNDER_WAY
 
     @property
     def waiting_users(self) -> list[str]:
@@ -67,8 +79,9 @@ class Status(Struct, frozen=True):
         return [str(slot.name) for slot in self.pending_auth if slot.has_guess and slot.name]
 
     def local_code_for(self, psbt: bytes) -> str | None:
-        """What the person at the keypad must type to confirm this binary PSBT next. None if no rule asks for it."""
+        """What to type at the keypad to confirm this binary PSBT next. None if no rule asks."""
         if self.hsm.next_local_code is None:
             return None
         digest = hmac.digest(b64decode(self.hsm.next_local_code), sha256(psbt).digest(), "sha256")
-        return f"{(int.from_bytes(digest[-4:], 'big') & 0x7FFF_FFFF) % 1_000_000:06d}"
+        number = int.from_bytes(digest[-4:], "big") & 0x7FFF_FFFF
+        return f"{number % 1_000_000:06d}"
