@@ -129,7 +129,9 @@ def _setup(
         users, wallets = names_in(document)
         setup["policy"] = document
         setup["users"] = {name: User("totp", _public_secret(name)) for name in users or ["alice"]}
-        setup["multisig"] = [multisig_setup(name, chain=chain) for name in wallets]
+        setup["multisig"] = [
+            multisig_setup(name, chain=chain, firmware=firmware) for name in wallets
+        ]
     return setup
 
 

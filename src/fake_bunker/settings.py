@@ -7,13 +7,11 @@ from typing import Annotated, Any, Literal, TypedDict, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from coldcard_model import DEFAULT_FIRMWARE, firmware_named
+from coldcard_model import DEFAULT_FIRMWARE, DeviceError, NotModelled, explain, firmware_named
 from coldcard_model.bitcoin.chain import Chain
 from coldcard_model.bitcoin.keys import Keyring
-from coldcard_model.bitcoin.multisig import read_setup_file
 from coldcard_model.device.coldcard import Coldcard
 from coldcard_model.device.users import Mode, password_key
-from coldcard_model.errors import DeviceError, NotModelled
 
 from .builders.policies import ALICE_SECRET, TWO_TIER
 from .otp_secrets import read_otp_secret
@@ -28,9 +26,11 @@ class SetupError(ValueError):
 
 
 class User(Struct, frozen=True, forbid_unknown_fields=True):
+    """One of the device's users."""
+
     mode: Mode
     secret: Annotated[str, Meta(min_length=1)]
-    """Base32, or the password."""
+    """The password, or a one-time-code secret as an authenticator shows it."""
 
     def __repr__(self) -> str:
         return f"User({self.mode!r})"
@@ -51,6 +51,8 @@ class DeviceSetup(TypedDict, total=False):
 
 
 class DeviceSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the Coldcard is set up with. A `policy` of None leaves it outside HSM mode."""
+
     mnemonic: str = MNEMONIC
     chain: Chain = "XTN"
     serial: Annotated[str, Meta(pattern="^[ -~]{1,32}$")] = "F1F1F1F1F1F1"
@@ -67,6 +69,8 @@ class DeviceSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class BunkerSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How CKBunker is started. A `poll_seconds` of None stops its status poll."""
+
     mode: Literal["local", "login", "setup"] = "local"
     poll_seconds: Annotated[float, Meta(ge=0.01, le=1e9)] | None = 15
     password: str = "test1234"
@@ -77,6 +81,7 @@ class BunkerSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 def checked(given: Mapping[str, Any], shape: type[Shape], base: Shape | None = None) -> Shape:
     """Settings from the given keys, with the rest from `base` or the defaults."""
+    __tracebackhide__ = True  # `given` may hold secrets
     values = dict(given)
     if base is not None:
         values = msgspec.structs.asdict(base) | values
@@ -87,21 +92,20 @@ def checked(given: Mapping[str, Any], shape: type[Shape], base: Shape | None = N
 
 
 def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: Random) -> Coldcard:
+    """A device that has been through the steps that an operator would take. Raises SetupError."""
     try:
         firmware = firmware_named(settings.firmware)
-        keys, wallets = (
-            Keyring(settings.mnemonic),
-            [read_setup_file(text) for text in settings.multisig],
-        )
-    except (ValueError, NotModelled) as error:
+        keys = Keyring(settings.mnemonic)
+    except ValueError as error:
         raise SetupError(str(error)) from None
-    for wallet in wallets:
-        path, xpub = wallet.cosigners.get(keys.fingerprint, ((), None))
-        if not xpub or not keys.owns(path, xpub[-33:]):
-            raise SetupError(f"multisig wallet {wallet.name}: my key not included")
     if settings.hardware:
         firmware = firmware.on_hardware()
-    device = Coldcard(keys, settings.chain, settings.serial, wallets, ticks, random, firmware)
+    device = Coldcard(keys, settings.chain, settings.serial, [], ticks, random, firmware)
+    for number, file in enumerate(settings.multisig, 1):
+        try:
+            _enrol(device, file)
+        except (ValueError, DeviceError, NotModelled) as error:
+            raise SetupError(f"multisig wallet {number}: {explain(error)}") from None
     for name, user in settings.users.items():
         try:
             device.create_user(name, user.mode, _key_of(user, settings.serial))
@@ -114,6 +118,15 @@ def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: R
             raise SetupError(str(error)) from None
     device.hsm_commands = settings.hsm_commands
     return device
+
+
+def _enrol(device: Coldcard, file: str) -> None:
+    longest = device.firmware.usb.max_wallet_file
+    if len(file.encode()) > longest:
+        raise ValueError(f"this firmware takes a file of at most {longest:,} bytes")
+    prompt = device.propose_wallet(file)
+    device.answer(approve=True)
+    prompt.result()
 
 
 def _key_of(user: User, serial: str) -> bytes:

@@ -14,7 +14,9 @@ from typing import Any
 
 from ..bitcoin import messages, paths
 from ..bitcoin.chain import Form, address_of, locking_script
-from ..bitcoin.multisig import Origin, Wallet, read_setup_file
+from ..bitcoin.enrolment import enrol, read_wallet
+from ..bitcoin.keys import Origin
+from ..bitcoin.multisig import Wallet, multisig_address
 from ..errors import NotModelled, Problem, Refused
 from ..firmware.problems import CommandProblem
 from ..firmware.usb_profiles import UsbProblem
@@ -45,7 +47,7 @@ class Coldcard(DeviceState):
         return range(_SHORTEST_PSBT, self.firmware.usb.max_psbt + 1)
 
     def check_upload(self, start: bytes | None, size: int) -> None:
-        """In HSM mode a file must be a PSBT. `start` is its first block, or None for a later one."""
+        """In HSM mode a file must be a PSBT. `start` is None for a block after the first."""
         if self.hsm:
             is_psbt = start is None or start.startswith(_PSBT_MAGIC)
             self._require(
@@ -65,7 +67,7 @@ class Coldcard(DeviceState):
         found = self._review(psbt)
         prompt = Prompt(
             "transaction",
-            lambda: signing.sign(found, self.keys, self._history, finalize=finalize),
+            lambda: signing.sign(found, self.keys, finalize=finalize, random=self._random),
             lambda: story.tell(found).strip(),
         )
         prompt.sats = found.sats_sent
@@ -102,7 +104,14 @@ class Coldcard(DeviceState):
         self._require(len(psbt) in self.psbt_sizes, UsbProblem.BAD_LENGTH)
         self._show(None)
         try:
-            return review(psbt, self.keys.fingerprint, self.chain, self.wallets, self._history)
+            return review(
+                psbt,
+                self.keys.fingerprint,
+                self.chain,
+                self.wallets,
+                self._history,
+                firmware=self.firmware,
+            )
         except EnrolmentNeeded:
             if self.hsm:
                 raise
@@ -171,12 +180,15 @@ class Coldcard(DeviceState):
     ) -> str:
         """The address of a script, if an enrolled wallet made it from keys with these origins."""
         self.require_shared_multisig_addresses()
-        raise NotModelled("multisig addresses")
+        address = multisig_address(
+            self.wallets, threshold, origins, script, form, self.chain, self.firmware
+        )
+        return self._display(address)
 
     def show_wallet_address(self, wallet: Wallet, change: bool, index: int) -> str:
         """An enrolled wallet's address by its place."""
         self.require_shared_multisig_addresses()
-        raise NotModelled("multisig addresses")
+        return self._display(wallet.address(change, index, self.chain))
 
     def wallet_named(self, name: str) -> Wallet:
         """An enrolled wallet."""
@@ -185,25 +197,25 @@ class Coldcard(DeviceState):
                 return wallet
         raise self.firmware.error(UsbProblem.UNKNOWN_WALLET)
 
-    def has_wallet(self, threshold: int, signers: int, fingerprint_xor: int) -> bool:
+    def has_wallet(self, quorum: tuple[int, int], fingerprint_xor: bytes) -> bool:
         """Whether a wallet has this quorum, and fingerprints whose exclusive or is this."""
         for wallet in self.wallets:
-            marks = [int.from_bytes(mark, "little") for mark in wallet.cosigners]
-            if (wallet.threshold, len(marks)) == (threshold, signers):
-                if reduce(xor, marks) == fingerprint_xor:
-                    return True
+            marks = [int.from_bytes(key.origin.fingerprint) for key in wallet.descriptor.keys]
+            if wallet.quorum == quorum and reduce(xor, marks) == int.from_bytes(fingerprint_xor):
+                return True
         return False
 
-    def propose_wallet(self, file: str) -> None:
+    def propose_wallet(self, file: str) -> Prompt[None]:
         """Put the wallet in a set-up file or descriptor on the screen, to be enrolled."""
         self._require(not self.hsm, UsbProblem.FORBIDDEN_IN_HSM_MODE)
         self._show(None)
-        wallet = read_setup_file(file)
+        wallet = read_wallet(file, self.keys, self.chain, self.firmware, self.wallets)
 
         def save() -> None:
-            self.wallets = [*self.wallets, wallet]
+            self.wallets = enrol(self.wallets, wallet, self.firmware)
 
-        self.prompt = Prompt("wallet", save, lambda: f"Enrol the wallet {wallet.name}?")
+        self.prompt = Prompt("wallet", save, lambda: f"Enrol {wallet.name}?\n\n{wallet.descriptor}")
+        return self.prompt
 
     def propose_deletion(self, wallet: Wallet) -> None:
         """Ask the person whether to forget an enrolled wallet."""

@@ -1,40 +1,25 @@
 """Every USB command: its arguments, when it is allowed, and the device call behind it."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from struct import Struct, pack, unpack_from
+from struct import Struct, pack
 from typing import Any, NoReturn
 
-from ..bitcoin.chain import Form
-from ..bitcoin.multisig import Origin
 from ..device.users import Mode
 from ..errors import NotModelled
 from ..firmware.usb_profiles import UsbProblem
-from . import requests
-from .requests import ADDRESS_FORMATS, OKAY, text_of
+from . import requests, wallets
 from .state import PortState, Timer
+from .values import OKAY, json_reply, text_of, text_reply
 
 _POWER_SECONDS = 0.5
 _BOOTLOADER = "2.0.0"
 _BAG_NUMBER = "CSIM0000"
 _COMPRESSED_KEY_HEADER = 31
-_OLD_TAPROOT_FORMAT = 0x17
-_SCRIPT_FLAG = 0x08
 _POLICY_SIZES = range(2, 200_001)
-_MINISCRIPT_SIZES = range(101, 20_001)
-_LONGEST_WALLET_NAME = 32
 _MODES: dict[int, Mode] = {1: "totp", 2: "hotp", 3: "password"}
 _SHOW_QR = 0x80
 _FILE = Struct("<I32s")
-
-
-def _text(text: str) -> bytes:
-    return b"asci" + text.encode(errors="replace")
-
-
-def _json(value: object) -> bytes:
-    return _text(json.dumps(value, ensure_ascii=False))
 
 
 # The link and the device's identity
@@ -66,15 +51,15 @@ def _version(state: PortState) -> bytes:
     built = firmware.usb.built
     date = f"20{built[:2]}-{built[2:4]}-{built[4:6]}"
     lines = [date, firmware.release, _BOOTLOADER, f"{built}00", firmware.model.lower()]
-    return _text("\n".join(lines))
+    return text_reply("\n".join(lines))
 
 
 def _chain(state: PortState) -> bytes:
-    return _text(state.device.chain)
+    return text_reply(state.device.chain)
 
 
 def _bag_number(state: PortState) -> bytes:
-    return _text(_BAG_NUMBER)
+    return text_reply(_BAG_NUMBER)
 
 
 def _log_out(state: PortState) -> bytes:
@@ -84,96 +69,6 @@ def _log_out(state: PortState) -> bytes:
 
 def _reboot(state: PortState) -> bytes:
     state.timer = Timer(_POWER_SECONDS, state.device.power_cycle)
-    return OKAY
-
-
-# Keys, addresses and wallets
-
-
-def _xpub(state: PortState, path: bytes) -> bytes:
-    return _text(state.device.xpub(text_of(path)))
-
-
-def _show_address(state: PortState, code: int, path: bytes) -> bytes:
-    form = ADDRESS_FORMATS.get(code)
-    if code == _OLD_TAPROOT_FORMAT:
-        form = Form.P2TR
-    if form is None or code & _SCRIPT_FLAG:
-        raise state.firmware.error(UsbProblem.UNKNOWN_ADDRESS_FORMAT)
-    if not state.firmware.usb.address_clears_screen:
-        state.require_idle(but="address")
-    address = state.device.show_address(text_of(path), form)
-    state.request = None
-    return _text(address)
-
-
-def _show_multisig_address(
-    state: PortState, code: int, threshold: int, signers: int, script_size: int, rest: bytes
-) -> bytes:
-    state.device.require_shared_multisig_addresses()
-    is_plausible = 1 <= threshold <= signers <= 20 and 30 <= script_size <= min(520, len(rest))
-    state.require(code & _SCRIPT_FLAG and is_plausible, UsbProblem.UNEXPLAINED, file="usb.py")
-    origins = _origins(state, rest[script_size:], signers)
-    state.require(code in ADDRESS_FORMATS, UsbProblem.UNKNOWN_ADDRESS_FORMAT)
-    state.require_idle(but="address")
-    script = rest[:script_size]
-    form = ADDRESS_FORMATS[code]
-    return _text(state.device.show_multisig_address(threshold, origins, script, form))
-
-
-def _origins(state: PortState, data: bytes, count: int) -> list[Origin]:
-    """Each is a byte that counts the words to follow: a fingerprint, and the steps of a path."""
-    origins = []
-    for _ in range(count):
-        state.require(data and 1 <= data[0] <= 16, UsbProblem.BAD_LENGTH)
-        end = 1 + 4 * data[0]
-        state.require(len(data) >= end, UsbProblem.MISSING_ARGUMENTS)
-        origins.append(Origin(data[1:5], unpack_from(f"<{data[0] - 1}I", data, 5)))
-        data = data[end:]
-    state.require(not data, UsbProblem.UNEXPLAINED, file="usb.py")
-    return origins
-
-
-def _enrol_multisig(state: PortState, size: int, checksum: bytes) -> bytes:
-    sizes = range(101, state.firmware.usb.max_wallet_file + 1)
-    return _enrol(state, state.files.claim(size, checksum, sizes))
-
-
-def _enrol_miniscript(state: PortState, size: int, checksum: bytes) -> bytes:
-    return _enrol(state, state.files.claim(size, checksum, _MINISCRIPT_SIZES))
-
-
-def _enrol(state: PortState, file: bytes) -> bytes:
-    state.request = None
-    state.device.propose_wallet(text_of(file))
-    return OKAY
-
-
-def _has_multisig(state: PortState, threshold: int, signers: int, fingerprint_xor: int) -> bytes:
-    return pack("<4sI", b"int1", state.device.has_wallet(threshold, signers, fingerprint_xor))
-
-
-def _list_wallets(state: PortState) -> bytes:
-    return _json([wallet.name for wallet in state.device.wallets])
-
-
-def _wallet_name(state: PortState, name: bytes) -> str:
-    state.require(len(name) <= _LONGEST_WALLET_NAME, UsbProblem.LONG_WALLET_NAME)
-    return text_of(name)
-
-
-def _show_wallet_address(state: PortState, branch: int, index: int, name: bytes) -> bytes:
-    state.device.require_shared_multisig_addresses()
-    state.require(branch <= 1, UsbProblem.BAD_BRANCH)
-    state.require(index < 2**31, UsbProblem.BAD_INDEX)
-    wallet = state.device.wallet_named(_wallet_name(state, name))
-    state.require_idle(but="address")
-    return _text(state.device.show_wallet_address(wallet, bool(branch), index))
-
-
-def _delete_wallet(state: PortState, name: bytes) -> bytes:
-    state.device.propose_deletion(state.device.wallet_named(_wallet_name(state, name)))
-    state.request = None
     return OKAY
 
 
@@ -192,7 +87,7 @@ def _start_hsm(state: PortState, arguments: bytes) -> bytes:
 
 
 def _status(state: PortState) -> bytes:
-    return _json(state.device.status())
+    return json_reply(state.device.status())
 
 
 def _read_locker(state: PortState) -> bytes:
@@ -213,7 +108,7 @@ def _create_user(state: PortState, code: int, name_size: int, size: int, data: b
     if mode is None or (as_qr and secret):
         raise state.firmware.error(UsbProblem.UNEXPLAINED, file="users.py")
     picked = state.device.create_user(name, mode, secret)
-    return _text("" if as_qr else picked)
+    return text_reply("" if as_qr else picked)
 
 
 def _delete_user(state: PortState, name_size: int, data: bytes) -> bytes:
@@ -228,7 +123,7 @@ def _offer_credential(state: PortState, step: int, name_size: int, size: int, da
     problem = state.device.offer_credential(name, token, step)
     if state.device.hsm:
         return OKAY
-    return _text(problem or "")
+    return text_reply(problem or "")
 
 
 def _not_modelled(feature: str) -> Callable[[PortState], NoReturn]:
@@ -273,19 +168,19 @@ COMMANDS: dict[bytes, Command] = {
     b"stok": Command(requests.poll_file, in_hsm_mode=True),
     b"smsg": Command(requests.sign_message, Struct("<III"), rest=True, in_hsm_mode=True),
     b"smok": Command(requests.poll_message, in_hsm_mode=True),
-    b"xpub": Command(_xpub, rest=True, in_hsm_mode=True, encrypted_only=True),
-    b"show": Command(_show_address, Struct("<I"), rest=True, in_hsm_mode=True),
-    b"p2sh": Command(_show_multisig_address, Struct("<IBBH"), rest=True, in_hsm_mode=True),
-    b"enrl": Command(_enrol_multisig, _FILE),
-    b"msck": Command(_has_multisig, Struct("<III"), in_hsm_mode=True),
-    b"mins": Command(_enrol_miniscript, _FILE),
-    b"msls": Command(_list_wallets, encrypted_only=True),
+    b"xpub": Command(wallets.xpub, rest=True, in_hsm_mode=True, encrypted_only=True),
+    b"show": Command(wallets.show_address, Struct("<I"), rest=True, in_hsm_mode=True),
+    b"p2sh": Command(wallets.show_multisig_address, Struct("<IBBH"), rest=True, in_hsm_mode=True),
+    b"enrl": Command(wallets.enrol_multisig, _FILE),
+    b"msck": Command(wallets.has_multisig, Struct("<II4s"), in_hsm_mode=True),
+    b"mins": Command(wallets.enrol_miniscript, _FILE),
+    b"msls": Command(wallets.list_wallets, encrypted_only=True),
     b"msas": Command(
-        _show_wallet_address, Struct("<II"), rest=True, in_hsm_mode=True, encrypted_only=True
+        wallets.show_wallet_address, Struct("<II"), rest=True, in_hsm_mode=True, encrypted_only=True
     ),
-    b"msdl": Command(_delete_wallet, rest=True, encrypted_only=True),
-    b"msgt": Command(_not_modelled("exporting a miniscript wallet"), encrypted_only=True),
-    b"mspl": Command(_not_modelled("exporting a miniscript wallet"), encrypted_only=True),
+    b"msdl": Command(wallets.delete_wallet, rest=True, encrypted_only=True),
+    b"msgt": Command(wallets.export_wallet, rest=True, encrypted_only=True),
+    b"mspl": Command(_not_modelled("exporting a BIP-388 wallet policy"), encrypted_only=True),
     b"hsms": Command(_start_hsm, rest=True),
     b"hsts": Command(_status, in_hsm_mode=True),
     b"gslr": Command(_read_locker, in_hsm_mode=True),

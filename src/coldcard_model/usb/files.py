@@ -26,7 +26,9 @@ class Files:
         self._upload = bytearray()
         self._result = b""
         self._result_is_offered = False
-        self._restart()
+        self._checksum = sha256()
+        self._next_offset = 0
+        self._total = 0
 
     @property
     def checksum(self) -> bytes:

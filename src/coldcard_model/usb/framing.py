@@ -10,8 +10,8 @@ from hashlib import sha256
 from random import Random
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from embit.util import secp256k1
 
+from ..bitcoin.curve import agree_on_point
 from ..firmware.usb_profiles import FramingProblem
 
 PACKET_SIZE = 64
@@ -114,17 +114,6 @@ class Link:
         self._inbound = cipher.decryptor()
         self._outbound = cipher.encryptor()
         return our_point
-
-
-def agree_on_point(secret: bytes, their_point: bytes) -> tuple[bytes, bytes]:
-    """Our public point and the shared one (ECDH), each as x and y. Raises ValueError."""
-    shared = secp256k1.ec_pubkey_parse(b"\x04" + their_point)
-    secp256k1.ec_pubkey_tweak_mul(shared, secret)  # in place
-    ours = secp256k1.ec_pubkey_create(secret)
-    flag = secp256k1.EC_UNCOMPRESSED
-    return secp256k1.ec_pubkey_serialize(ours, flag)[1:], secp256k1.ec_pubkey_serialize(
-        shared, flag
-    )[1:]
 
 
 def packet_of(payload: bytes, flags: int = 0) -> bytes:

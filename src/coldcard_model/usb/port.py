@@ -17,6 +17,7 @@ from . import requests
 from .commands import COMMANDS, unpack
 from .framing import COMMAND_SIZE, FramingError, packet_of
 from .state import PortState, Request, Timer
+from .values import OKAY, text_of
 
 _LONGEST_ERROR = 80
 _POLLS = (b"stok", b"smok")
@@ -80,7 +81,7 @@ class UsbPort:
     def _answer(self, name: bytes, arguments: bytes) -> Answer:
         state = self._state
         state.timer = None
-        fault = None
+        fault: Exception | None = None
         try:
             reply = self._run(name, arguments)
         except Busy:
@@ -128,8 +129,8 @@ class UsbPort:
         """The simulator takes these in any mode. A real device has none of them."""
         firmware = self._state.firmware
         if name == b"XKEY":
-            self._press(requests.text_of(arguments))
-            return requests.OKAY
+            self._press(text_of(arguments))
+            return OKAY
         if name == b"EXEC" and arguments == _EDGE_PROBE:  # how HWI and ckcc ask a simulator
             return b"biny%d" % (b"mins" in self._commands)
         if name in (b"EVAL", b"EXEC"):

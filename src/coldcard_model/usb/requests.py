@@ -13,30 +13,13 @@ from ..device.prompt import Prompt
 from ..errors import DeviceError
 from ..firmware.usb_profiles import UsbProblem
 from .state import PortState, Request, Timer
-
-OKAY = b"okay"
-ADDRESS_FORMATS = {
-    0x00: Form.P2PK,
-    0x01: Form.P2PKH,
-    0x07: Form.P2WPKH,
-    0x08: Form.P2SH,
-    0x0E: Form.P2WSH,
-    0x13: Form.P2SH_P2WPKH,
-    0x1A: Form.P2SH_P2WSH,
-    0x23: Form.P2TR,
-}
+from .values import ADDRESS_FORMATS, LONGEST_WALLET_NAME, OKAY, number_reply, text_of
 
 _FINALIZE = 1
 _PREVIEW = 2
 _SIGN_THE_PREVIEW = 4
 _MESSAGE_FORMS = (Form.P2PKH, Form.P2WPKH, Form.P2SH_P2WPKH)
-_LONGEST_WALLET_NAME = 32
 _SHUTDOWN_SECONDS = 0.25
-
-
-def text_of(raw: bytes) -> str:
-    """Bytes from the host as text, leaving it to the device to object to them."""
-    return raw.decode(errors="replace")
 
 
 def upload(state: PortState, offset: int, total: int, block: bytes) -> bytes:
@@ -49,7 +32,7 @@ def upload(state: PortState, offset: int, total: int, block: bytes) -> bytes:
     except Exception:
         state.files.abandon_upload()
         raise
-    return pack("<4sI", b"int1", offset)
+    return number_reply(offset)
 
 
 def download(state: PortState, offset: int, size: int, number: int) -> bytes:
@@ -93,7 +76,7 @@ def sign_transaction(state: PortState, size: int, flags: int, digest: bytes, res
 
 def _check_wallet_name(state: PortState, rest: bytes) -> None:
     name = text_of(rest[1 : 1 + rest[0]]) if rest else ""
-    if b"mins" not in state.firmware.usb.lacks and 0 < len(name) <= _LONGEST_WALLET_NAME:
+    if b"mins" not in state.firmware.usb.lacks and 0 < len(name) <= LONGEST_WALLET_NAME:
         state.device.wallet_named(name)
 
 
@@ -156,7 +139,7 @@ def poll_message(state: PortState) -> bytes:
     result = prompt.result()
     state.require(prompt.subject == "message", UsbProblem.CRASH)
     signature, address = result
-    return pack("<4sI", b"smrx", len(address)) + b"".join([address.encode(), signature])
+    return pack("<4sI", b"smrx", len(address)) + bytes(address.encode() + signature)
 
 
 def _collect(state: PortState) -> Prompt[Any] | None:

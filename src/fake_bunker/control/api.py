@@ -38,7 +38,7 @@ async def handle(fake: FakeColdcard, request: web.BaseRequest, *, any_host: bool
         file, content_type = _PAGE_FILES[name]
         text = files(__package__).joinpath(file).read_text("utf-8")
         return web.Response(text=text, content_type=content_type, headers=_PAGE_HEADERS)
-    endpoints = endpoints_of(type(fake))
+    endpoints = endpoints_of(fake)
     endpoint = endpoints.get((request.method, name))
     if endpoint is None:
         known = ", ".join(f"{method} {PREFIX}/{path}" for method, path in endpoints)

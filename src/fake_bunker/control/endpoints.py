@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from functools import cache
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -119,9 +118,9 @@ _FOR_A_BUNKER: Endpoints = {
 }
 
 
-@cache
-def endpoints_of(kind: type[FakeColdcard]) -> Endpoints:
+def endpoints_of(fake: FakeColdcard) -> Endpoints:
     """What this kind of fake serves, by method and by path under /_fake/."""
+    kind = type(fake)
     endpoints = {("GET", "state"): kind.state, **_FOR_A_COLDCARD}
     if issubclass(kind, FakeBunker):
         endpoints.update(_FOR_A_BUNKER)

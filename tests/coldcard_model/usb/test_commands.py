@@ -5,8 +5,17 @@ from base64 import b32decode
 from struct import pack
 
 import pytest
-from ckcc.constants import AF_P2TR, AF_P2WPKH, USER_AUTH_HMAC, USER_AUTH_SHOW_QR, USER_AUTH_TOTP
+from ckcc.constants import (
+    AF_P2TR,
+    AF_P2WPKH,
+    AF_P2WSH,
+    USER_AUTH_HMAC,
+    USER_AUTH_SHOW_QR,
+    USER_AUTH_TOTP,
+)
 from ckcc.protocol import CCBusyError
+from embit.descriptor import Descriptor
+from embit.networks import NETWORKS
 
 from coldcard_model import FIRMWARES, NotModelled
 from fake_bunker import TWO_TIER, multisig_setup
@@ -158,6 +167,34 @@ def test_a_wallet_is_enrolled_only_on_approval():
         assert host.ask("multisig_check", 2, 3, check) == enrolled
     assert host.send_recv(pack("<4s3I", b"msck", 1, 3, check)) == 0
     assert status(host)["wallets"] == ["vault"]
+
+
+def test_a_multisig_address_is_shown_only_for_an_enrolled_wallets_script():
+    host = Host(multisig=[multisig_setup()], policy={"share_addrs": ["p2sh"]})
+    wallet = Descriptor.from_string(host.fake.descriptor("vault")).derive(5, 0)
+    keys = sorted(wallet.keys, key=lambda key: key.sec())
+    paths = [[int.from_bytes(key.fingerprint, "little"), *key.derivation] for key in keys]
+    script = wallet.witness_script().data
+    shown = host.ask("show_p2sh_address", 2, paths, script, AF_P2WSH)
+    assert shown == wallet.address(NETWORKS["test"])
+    assert "not found" in host.error("show_p2sh_address", 1, paths, script, AF_P2WSH)
+    assert "pk#1 wrong" in host.error("show_p2sh_address", 2, paths[::-1], script, AF_P2WSH)
+
+
+def test_edge_keeps_wallets_by_name():
+    host = Host(firmware="6.6.0X", policy=None)
+    host.ask("miniscript_enroll", *host.upload_file(multisig_setup(firmware="6.6.0X").encode()))
+    host.press("y")
+    assert host.ask("miniscript_ls") == '["vault"]'
+    wallet = Descriptor.from_string(json.loads(host.ask("miniscript_get", "vault"))["desc"])
+    address = host.ask("miniscript_address", "vault", True, 7)
+    assert address == wallet.derive(7, 1).address(NETWORKS["test"])
+    assert host.error("miniscript_address", "other") == "Miniscript wallet not found"
+    upload = host.upload_file(host.fake.psbt(1, wallet="vault"))
+    assert host.error("sign_transaction", *upload, miniscript_name="other").endswith("not found")
+    host.ask("miniscript_delete", "vault")
+    host.press("y")
+    assert host.ask("miniscript_ls") == "[]"
 
 
 @pytest.mark.parametrize(("command", "state"), [("logout", (False, 1)), ("reboot", (True, 2))])

@@ -169,7 +169,7 @@ async def on_a_port(fake):
 
 
 async def test_a_reset_keeps_what_the_fake_was_made_with():
-    async with with_browser(chain="BTC", mode="login", policy=ANYTHING) as (pair, tab):
+    async with with_browser(chain="BTC", mode="login", policy=ANYTHING) as (_, tab):
         changes = {"device": {"firmware": "4.2.0", "policy": None}, "bunker": {"mode": "local"}}
         for body, expected in [
             (changes, ("BTC", "4.2.0", False, "local")),

@@ -30,8 +30,9 @@ class Page:
         )
 
     async def press(self, label):
-        button = f"""[...document.querySelectorAll('button, summary')].find(each =>
-            each.checkVisibility() && !each.disabled && each.innerText.includes({json.dumps(label)}))"""
+        button = f"""[...document.querySelectorAll('button, summary')]
+            .filter(each => each.checkVisibility() && !each.disabled)
+            .find(each => each.innerText.includes({json.dumps(label)}))"""
         await self.tab.until(button)
         await self.tab.evaluate(f"{button}.click()")
 
