@@ -86,7 +86,7 @@ class Findings:
         }
         return [
             hazard
-            for hazard in getattr(self.bunkers[item], "hazards", ())
+            for hazard in self.bunkers[item].hazards
             if hazard.id not in allowed
         ]
 
