@@ -6,8 +6,9 @@ summary can be overlooked, and the firmwares that give that text are those that 
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from coldcard_model import PATTERNS, SINGLE_SIGNER, Firmware, Policy, summarise
@@ -82,12 +83,17 @@ _SETTINGS: tuple[tuple[str, str, Any], ...] = (
 class Reading:
     """What a status shows of the running policy, and of the firmware."""
 
-    document: dict[str, Any]
-    """In the firmware's JSON, with stand-ins for the secrets."""
+    summary: str = field(repr=False)
+    """With every cap in sats."""
     policy: Policy
     """As the first firmware that gives this summary holds it."""
     firmwares: tuple[Firmware, ...]
     """Those of `EVERY_FIRMWARE` that fit; none if the words and the hash contradict each other."""
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The policy in the firmware's JSON, with stand-ins for the secrets."""
+        return _parse(self.summary)
 
     @property
     def releases(self) -> list[str]:
@@ -95,18 +101,18 @@ class Reading:
         return release_names(self.firmwares)
 
 
+@lru_cache(maxsize=16)  # a device shows one summary until it is rebooted
 def read_status(summary: str, policy_hash: str | None) -> Reading | None:
     """Reads a status's `summary` and `policy_hash`. None if no firmware gives this text."""
     summary = in_sats(summary)
-    document = _parse(summary)
-    worded_so = [each for each in loaded_by_each(document) if _gives(each, summary)]
+    worded_so = [each for each in loaded_by_each(_parse(summary)) if _gives(each, summary)]
     if not worded_so:
         return None
-    fitting = [each for each in worded_so if (each.hash is None) == (policy_hash is None)]
+    fitting = [each for each in worded_so if each.firmware.has_policy_hash == bool(policy_hash)]
     # The hash covers secrets that a summary leaves out, so only a match tells anything.
     fitting = [each for each in fitting if each.hash == policy_hash] or fitting
     policy = (fitting or worded_so)[0]
-    return Reading(document, policy, tuple(each.firmware for each in fitting))
+    return Reading(summary, policy, tuple(each.firmware for each in fitting))
 
 
 def read_summary(summary: str) -> dict[str, Any] | None:
