@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from embit.util import secp256k1
 
+_ORDER = 0xFFFFFFFF_FFFFFFFF_FFFFFFFF_FFFFFFFE_BAAEDCE6_AF48A03B_BFD25E8C_D0364141
 _TAP_TWEAK = sha256(b"TapTweak").digest() * 2
 
 if secp256k1.ec_pubkey_parse.__module__.endswith("py_secp256k1"):
@@ -37,8 +38,7 @@ def uncompressed(pubkey: bytes) -> bytes:
 
 def add_to_secret(secret: bytes, tweak: bytes) -> bytes:
     """The sum of two secrets."""
-    total: bytes = secp256k1.ec_privkey_add(secret, tweak)
-    return total
+    return ((int.from_bytes(secret) + int.from_bytes(tweak)) % _ORDER).to_bytes(32)
 
 
 def add_to_public_key(pubkey: bytes, tweak: bytes) -> bytes:

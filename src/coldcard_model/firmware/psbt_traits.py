@@ -1,12 +1,12 @@
 """How a firmware treats PSBTs and multisig wallets: one field for each way in which two differ."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 from .psbt_layouts import PreviewLayout
 
 
-class Check(Enum):
+class Check(StrEnum):
     """One pass of the review. Their order decides which error shows, and the order of warnings."""
 
     PROOF_OF_RESERVES = auto()
