@@ -38,10 +38,10 @@ class BunkerClient:
     def __init__(self, url: str, **options: Unpack[Options]) -> None:
         """Raises ValueError for settings that cannot work."""
         check_options(options)
-        clock = options.get("clock") or RealClock()
-        self._session = session_for(url, options, clock)
+        self.clock = options.get("clock") or RealClock()
+        self._session = session_for(url, options, self.clock)
         self._turns = turns_for(options)
-        self._holds = Holds(self._session, self._turns, clock)
+        self._holds = Holds(self._session, self._turns, self.clock)
         self._calls: set[Call] = set()
         self._closed = False
         self._closing: Cleanup | None = None
