@@ -91,7 +91,7 @@ def fake_coldcard() -> None:
 @_device_options
 def serve_coldcard(path: Path, port: int, latency: bool, **device: Any) -> None:
     """Serve until interrupted. The first line of output holds the control API's URL."""
-    from .coldcard_socket import SocketError, serve_usb  # `fake-bunker` needs no cipher
+    from .coldcard_socket import SocketError, serve_usb  # `fake-bunker` has no use for it
 
     with _blaming_the_policy():
         coldcard = FakeColdcard(clock=SystemClock(), random=Random(), **_setup(**device))

@@ -110,6 +110,7 @@ class _Connection:
         self._waker.setblocking(False)
         self._closed = Event()
         self._work_at: float | None = None
+        self._deaf_caller: Any = None
         self._thread = Thread(target=self._serve, name="fake-coldcard", daemon=True)
         self._thread.start()
 
@@ -150,7 +151,10 @@ class _Connection:
         now = time.monotonic()
         if self._work_at is None:
             self._work_at = now + -now % delays.HSM_LOOP
-        return now < self._work_at and bool(select([self._socket], [], [], self._work_at - now)[0])
+        if now >= self._work_at:
+            return False
+        readable, _, _ = select([self._socket], [], [], self._work_at - now)
+        return bool(readable)
 
     def _work(self) -> None:
         request = self._port.unstarted_request
@@ -173,13 +177,16 @@ class _Connection:
             self._after(answer.timer)
 
     def _send(self, packet: bytes, receiver: Any) -> None:
+        """Wait a second for a caller to make room, but only once for one that never reads."""
         for _ in range(_SEND_TRIES):
-            try:
+            with suppress(BlockingIOError):
                 self._socket.sendto(packet, socket.MSG_DONTWAIT, receiver)
-            except BlockingIOError:
-                self._closed.wait(_SEND_PAUSE)
-            else:
+                self._deaf_caller = None
                 return
+            if receiver == self._deaf_caller:
+                break
+            self._closed.wait(_SEND_PAUSE)
+        self._deaf_caller = receiver
         raise TimeoutError
 
     def _after(self, timer: Timer) -> None:
@@ -212,6 +219,8 @@ def _bound(path: Path) -> socket.socket:
         made.close()
         reason = error.strerror or str(error)
         if error.errno == errno.EADDRINUSE:
-            reason = "another program is using it" if path.is_socket() else "it is not a socket"
+            reason = "another program is using it"
+            if not path.is_socket():
+                reason = "something is there, and it is not a socket"
         raise SocketError(f"cannot serve on {path}: {reason}") from None
     return made

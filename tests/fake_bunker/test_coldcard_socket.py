@@ -11,6 +11,7 @@ from ckcc.client import ColdcardDevice
 from ckcc.protocol import CCProtocolPacker as Pack
 
 from fake_bunker import coldcard_delays as delays
+from fake_bunker import coldcard_socket
 from fake_bunker.coldcard import FakeColdcard
 from fake_bunker.coldcard_socket import SocketError, serve_usb
 
@@ -104,6 +105,19 @@ def test_callers_without_a_name_or_long_gone_do_not_stop_it(path):
             hasty.sendto(ping, str(path))
         with connected(path) as host:
             assert host.send_recv(Pack.ping(b"alive")) == b"alive"
+
+
+def test_a_caller_that_never_reads_holds_it_up_only_once(path, monkeypatch):
+    monkeypatch.setattr(coldcard_socket, "_SEND_TRIES", 2)
+    with served(path):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as deaf:
+            deaf.bind(str(path.with_name("deaf")))
+            deaf.settimeout(5)
+            deaf.connect(str(path))
+            for _ in range(2000):
+                deaf.send(b"short")
+        with connected(path) as host:
+            assert host.send_recv(Pack.ping(b"alive"), timeout=1000) == b"alive"
 
 
 def test_a_stale_socket_is_replaced_and_a_live_one_is_left_alone(path):

@@ -9,8 +9,6 @@ other sends and reads, and the device can only answer that it did not understand
 from hashlib import sha256
 from random import Random
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
 from ..bitcoin.curve import agree_on_point
 from ..firmware.usb_profiles import FramingProblem
 
@@ -103,6 +101,9 @@ class Link:
 
         Raises FramingError, or ValueError for a point that is not on the curve.
         """
+        # Imported here, so that fake-coldcard starts as fast as fake-bunker.
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
         if version not in (1, 2):
             raise FramingError(FramingProblem.UNKNOWN_ENCRYPTION)
         if self.final:

@@ -51,10 +51,7 @@ class UsbPort:
         return self._state.unstarted_request
 
     def work(self) -> None:
-        """Review the accepted request, and put it to the policy or on the screen.
-
-        Raises NotModelled, and then the request is gone.
-        """
+        """Review the accepted request, and put it to the policy or on the screen."""
         requests.work(self._state)
 
     def receive(self, packet: bytes) -> Answer | None:

@@ -10,7 +10,6 @@ from typing import Any
 
 from ..bitcoin.chain import Form
 from ..device.prompt import Prompt
-from ..errors import DeviceError
 from ..firmware.usb_profiles import UsbProblem
 from .state import PortState, Request, Timer
 from .values import ADDRESS_FORMATS, LONGEST_WALLET_NAME, OKAY, number_reply, text_of
@@ -112,13 +111,11 @@ def work(state: PortState) -> None:
     request = state.unstarted_request
     if request is None:
         return
-    state.request = None  # if the fake itself fails, the host must not wait for ever
     try:
         request.prompt = request.start()
-    except DeviceError as error:
+    except Exception as error:  # whatever it is, the host hears of it when it polls
         request.prompt = Prompt(request.subject, bytes)
         request.prompt.dismiss(error)
-    state.request = request
 
 
 def poll_file(state: PortState) -> bytes:

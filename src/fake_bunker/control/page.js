@@ -73,9 +73,12 @@ async function act(control, action) {
 
 function onSubmit(id, action) {
   const form = byId(id);
-  form.onsubmit = event => {
+  const button = form.querySelector("button");
+  form.onsubmit = async event => {
     event.preventDefault();
-    act(form, say => action(form.elements, say));
+    button.disabled = true; // a payment can wait for long, and a browser has few connections
+    await act(form, say => action(form.elements, say));
+    button.disabled = false;
   };
 }
 

@@ -217,6 +217,15 @@ def test_only_the_newest_firmware_guards_its_files():
     assert host.error("download", 0, 10, 1) == "not allowed"
 
 
+def test_a_defect_of_the_fake_is_reported_and_the_port_lives_on(monkeypatch):
+    host = Host()
+    monkeypatch.setattr(host.fake.device, "sign_psbt", lambda *_, **__: 1 / 0)
+    host.request(host.fake.psbt(1))
+    assert host.error("get_signed_txn") == "Confused usb.py:000"
+    assert [type(fault) for fault in host.cable.faults] == [ZeroDivisionError]
+    assert host.ask("block_chain") == "XTN"
+
+
 def test_a_firmware_image_is_refused():
     host = Host(firmware="5.4.5", policy=None)
     block = bytes(128) + (0xCC001234).to_bytes(4, "little")
