@@ -1,1 +1,34 @@
-"""Answers about a policy that need no device."""
+"""Answers about a policy, from `coldcard_model` and without asking a device."""
+
+from .backtest import Backtest, backtest_policy
+from .budgets import BudgetStatus, budget_status
+from .diff import PolicyDiff, diff_policies
+from .explanation import Explanation, explain_policy
+from .exposure import Exposure, policy_exposure
+from .forecast import Answer, Forecast, forecast_payment
+from .lint import Lint, lint_policy
+from .payments_file import PastPayment, PaymentsFileError, read_payments
+from .psbt_verdict import PsbtVerdict, would_sign
+
+__all__ = [
+    "Answer",
+    "Backtest",
+    "BudgetStatus",
+    "Explanation",
+    "Exposure",
+    "Forecast",
+    "Lint",
+    "PastPayment",
+    "PaymentsFileError",
+    "PolicyDiff",
+    "PsbtVerdict",
+    "backtest_policy",
+    "budget_status",
+    "diff_policies",
+    "explain_policy",
+    "forecast_payment",
+    "lint_policy",
+    "policy_exposure",
+    "read_payments",
+    "would_sign",
+]

@@ -1,15 +1,33 @@
-"""Traps in a policy that the firmware loads without a word."""
+"""Traps in a policy that the firmware loads without a word, and what one firmware lacks for it."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
 from itertools import combinations
-from math import inf
 from typing import Any, NamedTuple
 
+from coldcard_model import (
+    MAX_SATS,
+    Policy,
+    PolicyError,
+    Rule,
+    WhitelistOptions,
+    after_reboot,
+)
 from coldcard_model.bitcoin.chain import Chain
-from coldcard_model.policy.policy import Policy, Rule
 
-from .offline import is_of_chain
+from . import offline
+from .callers import approves, least_welcome_caller
+from .diff.settings import can_leave_hsm_mode
+from .diff.sketches import boldest, ceiling, could_object, unlisted_address
+from .exposure import self_transfer_trap
+from .firmware_gaps import missing_protections, refused_keys, unpayable_addresses
+from .fitting import loaded_by_each
+from .sources import CAPS, FirmwareChoice, PolicySource, chosen_firmware, not_loaded, read_document
+from .words import counted
 
+# The least that nodes relay to every kind of address.
+_DUST_SATS = 546
+_SATS_IN_BTC = 100_000_000
 _FLAGS = (
     "must_log",
     "never_log",
@@ -21,121 +39,156 @@ _FLAGS = (
 
 
 class Finding(NamedTuple):
+    """One trap."""
+
     code: str
     text: str
 
 
-def lint(document: dict[str, Any], policy: Policy, chain: Chain) -> Iterator[Finding]:
-    rules = list(enumerate(policy.rules, 1))
-    for number, rule in rules:
-        yield from (
-            Finding(code, f"rule #{number} {text}") for code, text in _rule_findings(rule, chain)
-        )
-    for (first, earlier), (second, later) in combinations(rules, 2):
-        if _shadows(earlier, later):
-            until = "" if earlier.per_period is None else " until its budget is spent"
-            yield Finding(
-                "shadowed",
-                f"rule #{second} is shadowed: rule #{first} signs all that it would{until}",
-            )
-        if _split(earlier, later, policy):
-            text = f"the whitelist is split over rule #{first} and rule #{second}: a batch that pays both is refused"
-            yield Finding("split-whitelist", text)
-    places = [("the policy", document)]
-    for number, given in enumerate(document.get("rules") or (), 1):
-        places += [
-            (f"rule #{number}", given),
-            (f"rule #{number}", given.get("whitelist_opts") or {}),
-        ]
-    for place, given in places:
-        for key in _FLAGS:
-            if isinstance(value := given.get(key), str) and value:
-                yield Finding(
-                    "string-flag",
-                    f'{place} has {key} as the string "{value}"; any such string means true',
-                )
-    if not policy.allow_sl:
-        text = "there is no allow_sl: CKBunker exits at start unless its own set-up page installs this and adds one"
-        yield Finding("no-allow-sl", text)
-    if policy.boot_to_hsm:
-        way_out = (
-            "its code in the first minute"
-            if len(policy.boot_to_hsm) == 6 and policy.boot_to_hsm.isdigit()
-            else ""
-        )
-        text = (
-            f"the only way out of HSM mode is {way_out}"
-            if way_out
-            else "the device can never leave HSM mode"
-        )
-        yield Finding(
-            "boot-to-hsm", f"with boot_to_hsm {text}, and each boot starts with the budgets spent"
-        )
+@dataclass(frozen=True)
+class Lint:
+    """The traps in a policy, for a chain and a firmware."""
+
+    findings: tuple[Finding, ...]
+    chain: Chain
+    firmware: str
 
 
-def _rule_findings(rule: Rule, chain: Chain) -> Iterator[tuple[str, str]]:
-    for key in ("max_amount", "per_period"):
-        if getattr(rule, key) == 0:
+def lint_policy(
+    policy: PolicySource, *, chain: Chain | None = None, firmware: FirmwareChoice = None
+) -> Lint:
+    """Find the traps in a policy. Raises PolicyError if no firmware would load it."""
+    profile = chosen_firmware(firmware)
+    document = read_document(policy)
+    found: list[tuple[str, str]] = []
+    try:
+        loaded = offline.load(document, profile)
+        rebooted = after_reboot(loaded)
+    except PolicyError as error:
+        elsewhere = loaded_by_each(document)
+        if not elsewhere:
+            raise not_loaded(policy, profile, error) from None
+        loaded = replace(elsewhere[0], firmware=profile)
+        rebooted = loaded if profile.dialect.saves_zeros else after_reboot(elsewhere[0])
+        found += refused_keys(document, profile, error)
+    chain = chain or offline.likely_chain(loaded)
+    for number, (rule, saved) in enumerate(zip(loaded.rules, rebooted.rules, strict=True), 1):
+        traps = [*_in_amounts(rule, saved), *_in_limits(rule)]
+        traps += unpayable_addresses(loaded, rule, chain)
+        found += [(code, f"rule #{number} {text}") for code, text in traps]
+    found += _between_rules(loaded, chain)
+    found += _in_spelling(document)
+    found += _in_settings(loaded)
+    found += missing_protections(loaded)
+    return Lint(tuple(map(Finding._make, found)), chain, profile.release)
+
+
+def _in_amounts(rule: Rule, saved: Rule) -> Iterator[tuple[str, str]]:
+    for key in CAPS:
+        sats = getattr(rule, key)
+        if sats == 0 and getattr(saved, key) is None:
             yield (
                 "zero-cap",
                 f"has a zero {key}, which is not saved: after a reboot it is unlimited",
             )
-    if _cap(rule) == inf and not rule.users and not rule.local_conf:
-        yield "unlimited", "is unlimited and needs no user: it signs any amount unattended"
-    if rule.max_amount and rule.per_period is None:
-        yield (
-            "no-period-limit",
-            "has a cap but no period limit (per_period): repeated payments can empty the wallet",
-        )
-    for address in rule.whitelist:
-        if not is_of_chain(address, chain):
-            yield (
-                "other-chain",
-                f"lists {address}, which is of another chain than {chain} and never matches",
+        if sats and sats < _DUST_SATS:
+            text = (
+                f"has a {key} of {counted(sats, 'sat')}, which is dust: amounts are in sats, and "
+                f"{sats} BTC is {sats * _SATS_IN_BTC}"
             )
+            yield "amount-in-btc", text
+    share = rule.min_pct_self_transfer
+    if share and share <= 1:
+        text = f"has a min_pct_self_transfer of {share:g}%: {share:.0%} is written {share * 100:g}"
+        yield "share-as-fraction", text
 
 
-def _cap(rule: Rule) -> float:
-    return min(inf if cap is None else cap for cap in (rule.max_amount, rule.per_period))
+def _in_limits(rule: Rule) -> Iterator[tuple[str, str]]:
+    unattended = not rule.users and not rule.local_conf
+    if ceiling(rule) == MAX_SATS and unattended:
+        if rule.min_pct_self_transfer:
+            text = f"has no budget and needs no user. It {self_transfer_trap(rule)}"
+            yield "self-transfer", f"{text}: either way the wallet can be drained"
+        else:
+            text = "is unlimited and needs no user: it signs any amount unattended"
+            yield "unlimited", text + _destinations(rule)
+    elif rule.max_amount and rule.per_period is None:
+        text = "has a cap but no period limit (per_period): repeated payments can empty the wallet"
+        yield "no-period-limit", text
+
+
+def _destinations(rule: Rule) -> str:
+    if rule.attested:
+        return ", if a listed key attests it"
+    return ", to its listed addresses" if rule.whitelist else ""
+
+
+def _between_rules(policy: Policy, chain: Chain) -> Iterator[tuple[str, str]]:
+    stranger = unlisted_address(policy.rules, chain)
+    sketches = [boldest(policy, rule, stranger) for rule in policy.rules]
+    for (first, earlier), (second, later) in combinations(enumerate(policy.rules, 1), 2):
+        # A second budget for the same people is a deliberate overflow.
+        overflow = earlier.per_period is not None and _welcomes(policy, later, earlier)
+        if (
+            not overflow
+            and _welcomes(policy, earlier, later)
+            and not could_object(policy, earlier, sketches[second - 1])
+        ):
+            text = f"rule #{second} is shadowed: rule #{first} signs all that it would"
+            if earlier.per_period is not None:
+                text += " until its budget is spent"
+            yield "shadowed", text
+    yield from _split_whitelists(policy)
+
+
+def _welcomes(policy: Policy, rule: Rule, other: Rule) -> bool:
+    """Whether whoever may approve under the other rule may approve under this one."""
+    return approves(policy, rule, least_welcome_caller(other, rule))
+
+
+def _split_whitelists(policy: Policy) -> Iterator[tuple[str, str]]:
+    """Each rule against the first that it cannot share a batch with."""
+    listing = [(number, rule) for number, rule in enumerate(policy.rules, 1) if rule.whitelist]
+    for place, (second, later) in enumerate(listing):
+        admitting = [rule for rule in policy.rules if _admits(rule, later)]
+        for first, earlier in listing[:place]:
+            if not any(
+                _admits(rule, earlier)
+                and (_welcomes(policy, rule, earlier) or _welcomes(policy, rule, later))
+                for rule in admitting
+            ):
+                text = f"the whitelist is split over rule #{first} and rule #{second}"
+                yield "split-whitelist", f"{text}: a batch that pays both is refused"
+                break
 
 
 def _admits(rule: Rule, other: Rule) -> bool:
-    """Whether it accepts every destination that the other does."""
-    if not rule.whitelist:
-        return True
-    same_kind = (
-        rule.attested == other.attested and rule.ignores_zero_outputs >= other.ignores_zero_outputs
-    )
-    return bool(other.whitelist) and same_kind and rule.listed >= other.listed
+    """Whether it takes every address that the other lists, in the same role."""
+    return not rule.whitelist or (rule.attested == other.attested and rule.listed >= other.listed)
 
 
-def _satisfied_by(rule: Rule, other: Rule) -> bool:
-    """Whether whoever may approve under the other may approve under it."""
-    outsiders = len(set(other.users) - set(rule.users))
-    return (
-        max(other.min_users - outsiders, 0) >= rule.min_users
-        and rule.local_conf <= other.local_conf
-    )
+def _in_spelling(document: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    places = [("the policy", document)]
+    known_options = {each.name for each in fields(WhitelistOptions)}
+    for number, rule in enumerate(document.get("rules") or (), 1):
+        options = rule.get("whitelist_opts") or {}
+        places += [(f"rule #{number}", rule), (f"rule #{number}", options)]
+        for key in sorted(options.keys() - known_options):
+            yield "ignored-key", f"rule #{number} has {key} in whitelist_opts, which is ignored"
+    for place, given in places:
+        for key in _FLAGS:
+            value = given.get(key)
+            if isinstance(value, str) and value:
+                text = f'{place} has {key} as the string "{value}"; any such string means true'
+                yield "string-flag", text
 
 
-def _shadows(earlier: Rule, later: Rule) -> bool:
-    # A second budget for the same people is a deliberate overflow; a stricter rule behind a looser one is not.
-    overflow = earlier.per_period is not None and _satisfied_by(later, earlier)
-    return (
-        not overflow
-        and earlier.wallet in (None, later.wallet)
-        and _cap(earlier) >= _cap(later)
-        and _admits(earlier, later)
-        and _satisfied_by(earlier, later)
-        and (earlier.min_pct_self_transfer or 0) <= (later.min_pct_self_transfer or 0)
-        and set(earlier.patterns) <= set(later.patterns)
-    )
-
-
-def _split(one: Rule, other: Rule, policy: Policy) -> bool:
-    return bool(one.whitelist and other.whitelist) and not any(
-        _admits(rule, one)
-        and _admits(rule, other)
-        and (_satisfied_by(rule, one) or _satisfied_by(rule, other))
-        for rule in policy.rules
-    )
+def _in_settings(policy: Policy) -> Iterator[tuple[str, str]]:
+    if not policy.allow_sl:
+        text = "CKBunker exits at start unless its own set-up page installs this and adds one"
+        yield "no-allow-sl", f"there is no allow_sl: {text}"
+    if policy.boot_to_hsm:
+        text = "the device can never leave HSM mode"
+        if can_leave_hsm_mode(policy):
+            text = "the only way out of HSM mode is its code in the first minute"
+        yield "boot-to-hsm", f"with boot_to_hsm {text}, and each boot starts with the budgets spent"

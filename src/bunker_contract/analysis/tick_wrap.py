@@ -8,10 +8,9 @@ and has not been confirmed on a device.
 from dataclasses import dataclass
 
 from ckbunker_client import HsmStatus
+from coldcard_model import TICK_WRAP_SECONDS
 
 from .words import DAY, MINUTE, duration
-
-TICK_WRAP_SECONDS = 2**30 / 1000
 
 # What the device reports as its uptime once it has noticed a wrap.
 _UPTIME_AFTER_WRAP = 2_147_484

@@ -1,6 +1,7 @@
 """Amounts, spans of time and lists, as the answers write them."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 MINUTE = 60
 HOUR = 60 * MINUTE
@@ -39,3 +40,8 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
 def rule_numbers(numbers: Iterable[int]) -> str:
     """Such as `rule #1 and rule #3`."""
     return listed(f"rule #{number}" for number in numbers)
+
+
+def moment(time: datetime) -> str:
+    """Such as `2026-01-31 14:05:00`, in UTC."""
+    return time.astimezone(UTC).isoformat(" ")[:19]

@@ -1,61 +1,94 @@
 """`hsm-validate policy`: questions about a policy file."""
 
 import sys
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from ..text import printable
-from .common import CannotVerify
+from . import policy_live
+from .policy_options import (
+    answer,
+    bad_input_exits,
+    chain_option,
+    confirmed_option,
+    firmware_options,
+    format_option,
+    profile,
+    user_option,
+    wallet_option,
+)
 
 if TYPE_CHECKING:
     from coldcard_model.bitcoin.chain import Chain
-    from coldcard_model.policy.policy import Policy
 
-file_argument = click.argument("file", type=click.Path(path_type=Path))
-chain_option = click.option(
-    "--chain",
-    type=click.Choice(["BTC", "XTN", "XRT"]),
-    help="By default, what its paths and addresses suggest, or XTN.",
-)
+    from ..analysis.cells import DateOrder
+
+_FILE = click.Path(path_type=Path)
+file_argument = click.argument("file", type=_FILE, metavar="POLICY")
 
 
-@click.group()
+@click.group(commands=[policy_live.budget, policy_live.ask])
 def policy() -> None:
-    """Examine a policy file on the fake's engine. Exit 2 if the firmware would not load it."""
+    """Answer questions about a policy, without troubling a device.
+
+    POLICY is a file in the firmware's JSON. Exit 2 means that there is no answer, as for a policy
+    that the firmware would not load.
+    """
 
 
 @policy.command()
 @file_argument
 @chain_option
-def explain(file: Path, chain: "Chain | None") -> None:
+@firmware_options
+@format_option
+def explain(
+    file: Path, chain: "Chain | None", firmware: str | None, hardware: bool, form: str
+) -> None:
     """Show the summary and the hash that the device would show."""
-    from coldcard_model.policy.summary import summarise
+    from ..analysis import explain_policy
+    from .policy_text import explanation_text
 
-    from ..analysis.offline import likely_chain, load
-
-    _, loaded = _load(file)
-    chain, rebooted = chain or likely_chain(loaded), load(loaded.saved())
-    _say(f"{summarise(loaded, chain)}\nPolicy hash: {loaded.hash}")
-    if rebooted.rules != loaded.rules:
-        _say(f"\nAfter a reboot the rules change:\n{summarise(rebooted, chain)}")
-    if rebooted.hash != loaded.hash:
-        _say(f"Policy hash after a reboot: {rebooted.hash}")
+    with bad_input_exits():
+        result = explain_policy(file, chain=chain, firmware=profile(firmware, hardware))
+    answer(result, form, explanation_text)
 
 
 @policy.command()
 @file_argument
-@click.argument("psbt", type=click.Path(path_type=Path))
-@click.option(
-    "--user", "users", multiple=True, metavar="NAME", help="A user who approves. May be repeated."
-)
-@click.option("--confirmed", is_flag=True, help="The person at the keypad types the right code.")
-@click.option("--wallet", metavar="NAME", help="The device's name for the PSBT's multisig wallet.")
+@chain_option
+@firmware_options
+@format_option
+def lint(
+    file: Path, chain: "Chain | None", firmware: str | None, hardware: bool, form: str
+) -> None:
+    """Find traps that the firmware loads without a word.
+
+    With --firmware, also the keys that it would refuse, the addresses that it cannot pay and the
+    protections that it lacks. Exit 1 if there are any.
+    """
+    from ..analysis import lint_policy
+    from .policy_text import lint_text
+
+    with bad_input_exits():
+        result = lint_policy(file, chain=chain, firmware=profile(firmware, hardware))
+    answer(result, form, lint_text)
+    sys.exit(bool(result.findings))
+
+
+@policy.command()
+@file_argument
+@click.argument("psbt", type=_FILE)
+@user_option
+@confirmed_option
+@wallet_option
 @click.option(
     "--fingerprint", metavar="HEX", help="The device's; by default the first in the PSBT."
 )
 @chain_option
+@firmware_options
+@format_option
 def would_sign(
     file: Path,
     psbt: Path,
@@ -64,95 +97,114 @@ def would_sign(
     wallet: str | None,
     fingerprint: str | None,
     chain: "Chain | None",
+    firmware: str | None,
+    hardware: bool,
+    form: str,
 ) -> None:
-    """Say which rule signs a PSBT with its budget unspent, or why each says no. Exit 0: signed. 1: not."""
-    from ckbunker_client import BunkerError, load_psbt
-    from coldcard_model.errors import DeviceError, NotModelled
-    from coldcard_model.errors import explain as in_words
-    from coldcard_model.policy.rules import judge
-    from fake_bunker.builders.policies import names_in
+    """Say which rule signs a PSBT, or why each says no.
 
-    from ..analysis import offline
+    The budgets are taken to be unspent. Exit 0 if it is signed, and 1 if not.
+    """
+    from .. import analysis
+    from .policy_text import psbt_text
 
-    document, loaded = _load(file)
-    named, wallets = names_in(document)
-    if unknown := set(users) - set(named):
-        raise CannotVerify(f"--user: the policy names no user {min(unknown)!r}")
-    try:
-        raw, ours = load_psbt(psbt), bytes.fromhex(fingerprint) if fingerprint else None
-        address = offline.first_address(raw, ours)
-        if not wallet and len(wallets) > 1 and offline.assumed_wallets(address, ""):
-            raise CannotVerify(f"say with --wallet whether the PSBT is of {' or '.join(wallets)}")
-        chain = (
-            chain
-            or offline.chain_of_path(address.first_origin.path)
-            or offline.likely_chain(loaded)
+    with bad_input_exits():
+        result = analysis.would_sign(
+            file,
+            psbt,
+            users=users,
+            confirmed=confirmed,
+            wallet=wallet,
+            fingerprint=fingerprint,
+            chain=chain,
+            firmware=profile(firmware, hardware),
         )
-        found = offline.review_as(
-            address, raw, chain, wallet or next(iter(wallets), "(unnamed)"), ours
-        )
-    except (BunkerError, NotModelled, ValueError) as error:
-        raise CannotVerify(f"{psbt}: {error}") from None
-    except DeviceError as error:
-        _say(f"Not signed: the device cannot process it: {in_words(error)}")
-        sys.exit(1)
-    verdict = judge(loaded, found, users, confirmed=confirmed)
-    whose = (
-        f"multisig wallet {found.wallet.name}"
-        if found.wallet
-        else f"wallet {found.fingerprint.hex().upper()}"
-    )
-    lines = [
-        f"It sends {found.sats_sent:,} sats on {chain}, assuming that the device holds {whose}."
-    ]
-    lines += [f"warning: {label}: {text}" for label, text in found.warnings]
-    lines += [f"rule #{number}: {reason}" for number, reason in enumerate(verdict.reasons, 1)]
-    lines.append(
-        f"Signed by rule #{verdict.rule}."
-        if verdict.rule
-        else f"Refused: {verdict.veto or 'no rule signs it'}."
-    )
-    _say("\n".join(lines))
-    sys.exit(verdict.rule is None)
+    answer(result, form, psbt_text)
+    sys.exit(not result.signed)
 
 
 @policy.command()
 @file_argument
-@chain_option
-def lint(file: Path, chain: "Chain | None") -> None:
-    """Find traps that the firmware loads without a word. Exit 1 if there are any."""
-    from ..analysis import lint as linter
-    from ..analysis.offline import likely_chain
+@click.argument("payments", type=_FILE, metavar="PAYMENTS.csv")
+@click.option(
+    "--dates",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Whether 3/2/2026 has the day or the month first, if no date in the file shows it.",
+)
+@click.option(
+    "--booted",
+    type=datetime.fromisoformat,
+    metavar="TIME",
+    help="When the device was switched on, for the tick wrap. By default, at the first payment.",
+)
+@confirmed_option
+@wallet_option
+@firmware_options
+@format_option
+def backtest(
+    file: Path,
+    payments: Path,
+    dates: "DateOrder | None",
+    booted: datetime | None,
+    confirmed: bool,
+    wallet: str | None,
+    firmware: str | None,
+    hardware: bool,
+    form: str,
+) -> None:
+    """Say what a policy would have done with past payments.
 
-    document, loaded = _load(file)
-    chain = chain or likely_chain(loaded)
-    findings = list(linter.lint(document, loaded, chain))
-    _say(
-        "\n".join(
-            [
-                *(f"{code}: {text}" for code, text in findings),
-                f"{len(findings)} finding(s), for {chain}.",
-            ]
+    PAYMENTS.csv has the columns `time` and `sats`, and may have `address` and `users`. Times
+    without a zone are UTC. Refusals are an answer, so it exits 0 with them too.
+    """
+    from ..analysis import backtest_policy
+    from .policy_backtest_text import backtest_text
+
+    with bad_input_exits():
+        result = backtest_policy(
+            file,
+            payments,
+            firmware=profile(firmware, hardware),
+            wallet=wallet,
+            confirmed=confirmed,
+            booted=booted,
+            dates=dates,
         )
-    )
-    sys.exit(bool(findings))
+    answer(result, form, backtest_text)
 
 
-def _load(file: Path) -> "tuple[dict[str, Any], Policy]":
-    from coldcard_model.errors import PolicyError
-    from fake_bunker.builders.policies import read_policy_file
+@policy.command()
+@click.argument("old", type=_FILE)
+@click.argument("new", type=_FILE)
+@firmware_options
+@format_option
+def diff(old: Path, new: Path, firmware: str | None, hardware: bool, form: str) -> None:
+    """Show each way in which NEW is looser or tighter than OLD.
 
-    from ..analysis.offline import load
+    NEW is looser if some caller can get a payment signed that OLD never signs, can move more in
+    some span of time, or gains by a setting. Exit 1 if so, 0 if not, and 2 if that is undecided.
+    """
+    from ..analysis import diff_policies
+    from .policy_text import diff_text
 
-    try:
-        document = read_policy_file(file)
-    except PolicyError as error:
-        raise CannotVerify(printable(str(error))) from None
-    try:
-        return document, load(document)
-    except PolicyError as error:
-        raise CannotVerify(printable(f"{file}: the firmware would not load it: {error}")) from None
+    with bad_input_exits():
+        result = diff_policies(old, new, firmware=profile(firmware, hardware))
+    answer(result, form, diff_text, is_looser=result.is_looser)
+    sys.exit({False: 0, True: 1, None: 2}[result.is_looser])
 
 
-def _say(text: str) -> None:
-    click.echo(printable(text))
+@policy.command()
+@file_argument
+@firmware_options
+@format_option
+def exposure(file: Path, firmware: str | None, hardware: bool, form: str) -> None:
+    """Show the most that can leave in an hour, a day and a week.
+
+    That is for someone who has only the bunker, and for each set of users' secrets.
+    """
+    from ..analysis import policy_exposure
+    from .policy_text import exposure_text
+
+    with bad_input_exits():
+        result = policy_exposure(file, firmware=profile(firmware, hardware))
+    answer(result, form, exposure_text)

@@ -7,8 +7,9 @@ from click.testing import CliRunner
 
 from bunker_contract.cli import main
 from fake_bunker import TWO_TIER, FakeBunker, multisig_setup
-from tests.common import PAYEES
-from tests.fake_bunker.test_recordings import ROWS
+from tests.common import FIXTURES, PAYEES
+
+ROWS = json.loads((FIXTURES / "policy-table.json").read_text())["cases"]
 
 
 def validate(*arguments):
@@ -61,7 +62,7 @@ def test_would_sign(tmp_path, psbt, arguments, code, words):
     assert (result.exit_code, words in result.output) == (code, True), result.output
 
 
-LIMITED = {"max_amount": 5, "per_period": 9}
+LIMITED = {"max_amount": 5_000, "per_period": 9_000}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ LIMITED = {"max_amount": 5, "per_period": 9}
         ({"rules": [LIMITED, LIMITED | {"users": ["alice"]}]}, ["shadowed"]),
         ({"rules": [{"max_amount": 0}]}, ["zero-cap"]),
         ({"rules": [{}]}, ["unlimited"]),
-        ({"rules": [{"max_amount": 5}]}, ["no-period-limit"]),
+        ({"rules": [{"max_amount": 5_000}]}, ["no-period-limit"]),
         (
             {"rules": [LIMITED | {"whitelist": [address]} for address in PAYEES[:2]]},
             ["split-whitelist"],

@@ -1,0 +1,54 @@
+"""The model's verdicts on many ordinary payments, asked once for all that it cannot tell apart."""
+
+from collections.abc import Sequence
+
+from coldcard_model import Policy, judge
+
+from .destinations import as_rendered, ordinary_payment, warns_of
+
+# Stands for any address that no rule lists, since a refusal quotes the address.
+_UNLISTED = "\0"
+
+
+class Verdicts:
+    """Judges payments of one wallet, all confirmed at the keypad or none.
+
+    Two fare alike if they have the same users and the same payee, or both an unlisted one, and lie
+    on the same side of every cap and of what is left of every budget.
+    """
+
+    def __init__(self, policy: Policy, wallet: str | None, confirmed: bool) -> None:
+        self._policy = policy
+        self._wallet = wallet
+        self._confirmed = confirmed
+        self._listed = {address for rule in policy.rules for address in rule.whitelist}
+        self._caps = {0, *(rule.max_amount for rule in policy.rules if rule.max_amount)}
+        self._budgets = [
+            (index, rule.per_period)
+            for index, rule in enumerate(policy.rules)
+            if rule.per_period is not None
+        ]
+        self._known: dict[object, tuple[int | None, str]] = {}
+
+    def of(
+        self, sats: int, address: str, users: tuple[str, ...], spent: Sequence[int]
+    ) -> tuple[int | None, str | None]:
+        """The number of the rule that signs, or else the refusal."""
+        address = as_rendered(address)
+        payee = address if address in self._listed else _UNLISTED
+        warns = warns_of(address, self._policy.firmware)
+        sides = [sats > cap for cap in self._caps]
+        sides += [sats > limit - spent[index] for index, limit in self._budgets]
+        kind = (payee, warns, users, *sides)
+        if kind not in self._known:
+            self._known[kind] = self._judge(sats, payee, warns, users, spent)
+        rule, refusal = self._known[kind]
+        return rule, refusal.replace(_UNLISTED, address or "(none given)") or None
+
+    def _judge(
+        self, sats: int, payee: str, warns: bool, users: tuple[str, ...], spent: Sequence[int]
+    ) -> tuple[int | None, str]:
+        spend = ordinary_payment(sats, payee, self._wallet, self._policy.firmware)
+        spend = spend._replace(warnings=int(warns))
+        verdict = judge(self._policy, spend, users, confirmed=self._confirmed, spent=spent)
+        return verdict.rule, verdict.refusal

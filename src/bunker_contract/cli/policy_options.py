@@ -1,0 +1,101 @@
+"""What the `policy` commands share: options, errors and the two formats of an answer."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ..text import printable
+from .common import CannotVerify
+
+if TYPE_CHECKING:
+    from coldcard_model import Firmware
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="JSON has the fields of the Python result.",
+)
+chain_option = click.option(
+    "--chain",
+    type=click.Choice(["BTC", "XTN", "XRT"]),
+    help="By default, what its paths and addresses suggest, or XTN.",
+)
+user_option = click.option(
+    "--user", "users", multiple=True, metavar="NAME", help="A user who approves. May be repeated."
+)
+confirmed_option = click.option(
+    "--confirmed", is_flag=True, help="The person at the keypad types the right code."
+)
+wallet_option = click.option(
+    "--wallet", metavar="NAME", help="The device's name for the multisig wallet that pays."
+)
+live_firmware_option = click.option(
+    "--firmware", metavar="RELEASE", help="The device's. By default, any that fits its status."
+)
+
+
+def firmware_options(command: Command) -> Command:
+    """Adds `--firmware` and `--hardware`, which `profile` turns into one value."""
+    release = click.option(
+        "--firmware", metavar="RELEASE", help="Such as 4.2.0. By default, the newest Mk4 modelled."
+    )
+    hardware = click.option(
+        "--hardware", is_flag=True, help="With a real device's 32-bit floats and wrapping ticks."
+    )
+    return release(hardware(command))
+
+
+def profile(release: str | None, hardware: bool) -> "Firmware":
+    """Raises ValueError, which lists the releases that exist."""
+    from ..analysis.sources import chosen_firmware
+
+    firmware = chosen_firmware(release)
+    return firmware.on_hardware() if hardware else firmware
+
+
+@contextmanager
+def bad_input_exits() -> Iterator[None]:
+    """Turns what a question raises for its input into exit 2."""
+    from coldcard_model import PolicyError
+
+    try:
+        yield
+    except (PolicyError, ValueError) as error:
+        raise CannotVerify(printable(str(error))) from None
+
+
+def answer(
+    result: Result, form: str, in_words: Callable[[Result], Iterable[str]], **more: object
+) -> None:
+    """Prints a result. `more` goes before its fields in JSON."""
+    import msgspec
+
+    if form == "text":
+        click.echo(printable("\n".join(in_words(result))))
+        return
+    document = msgspec.to_builtins(more | _with_names(result))
+    # Escaped to ASCII, so that a user's text cannot steer a terminal.
+    click.echo(msgspec.json.format(json.dumps(document), indent=1))
+
+
+def _with_names(value: Any) -> Any:
+    """Named tuples as objects, which msgspec would make arrays."""
+    if dataclasses.is_dataclass(value):
+        names: Iterable[str] = [field.name for field in dataclasses.fields(value)]
+    elif hasattr(value, "_fields"):
+        names = value._fields
+    elif isinstance(value, tuple):
+        return [_with_names(each) for each in value]
+    else:
+        return value
+    return {name: _with_names(getattr(value, name)) for name in names}

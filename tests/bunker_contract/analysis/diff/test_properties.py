@@ -1,0 +1,121 @@
+"""Every example of a diff holds on the model, and where there is none, a search finds none."""
+
+import os
+from dataclasses import replace
+from itertools import product
+from random import Random
+
+import pytest
+
+from bunker_contract.analysis import diff_policies
+from bunker_contract.analysis.offline import load
+from coldcard_model import Budgets, after_reboot
+
+from ..simulation import (
+    CALLERS,
+    PAYEE_CHOICES,
+    SHAPES,
+    UNIT,
+    WALLETS,
+    edited,
+    greedy_takings,
+    payment,
+    random_payment,
+    random_policy,
+    signs,
+    submit,
+)
+
+PAIRS = int(os.environ.get("DIFF_PAIRS", 120))
+
+
+@pytest.fixture(scope="module")
+def comparisons():
+    """Each pair both ways round: the narrower policy, the wider, and what was said of the wider."""
+    found = []
+    for seed in range(PAIRS):
+        random = Random(seed)
+        old = random_policy(random)
+        new = edited(old, random)
+        result = diff_policies(old, new)
+        unsure = any("may also be tighter" in note for note in result.notes)
+        found.append((seed, load(old), load(new), result.looser, bool(result.undecided)))
+        found.append((seed, load(new), load(old), result.tighter, unsure))
+    return found
+
+
+def check_example(change, narrower, wider):
+    if change.after_reboot:
+        narrower = after_reboot(narrower)
+        wider = after_reboot(wider)
+    if change.payment:
+        assert signs(wider, *change.payment)
+        assert not signs(narrower, *change.payment)
+        return
+    series = change.series
+    timed = list(series)
+    budgets = Budgets(wider)
+    assert all(submit(wider, budgets, time, *request) for time, request in timed)
+    start = timed[-1][0] - series.span
+    counted = [request for time, request in timed if time >= start]
+    assert sum(request.spend.sats_sent for request in counted) == series.sats
+    assert series.sats > series.other_sats
+    # The narrower policy, at its most generous: with no cap on one payment, and its budgets whole.
+    (caller,) = {request.caller for request in counted}
+    most = 0
+    for rule in narrower.rules:
+        alone = replace(narrower, rules=(replace(rule, max_amount=None, per_period=None),))
+        if any(signs(alone, *request) for request in set(counted)):
+            alone = replace(narrower, rules=(type(rule)(per_period=rule.per_period),))
+            most += greedy_takings(alone, caller, [payment(UNIT, PAYEE_CHOICES[:1])], series.span)[
+                -1
+            ]
+    assert most <= series.other_sats
+
+
+def test_every_example_holds_on_the_model(comparisons):
+    topics = set()
+    for _, narrower, wider, changes, _ in comparisons:
+        for change in changes:
+            check_example(change, narrower, wider)
+            topics.update(change.topic.split(" and "))
+    assert topics >= {"amount", "payees", "users", "keypad", "wallet", "budget", "period"}
+
+
+def test_no_payment_is_found_where_none_was_shown(comparisons):
+    random = Random(0)
+    spends = [random_payment(random) for _ in range(60)]
+    searched = 0
+    for seed, narrower, wider, changes, unsure in comparisons:
+        if unsure or any(change.payment for change in changes):
+            continue
+        searched += 1
+        for spend in spends:
+            for caller in random.sample(CALLERS, 4):
+                if signs(wider, spend, caller):
+                    assert signs(narrower, spend, caller), (seed, spend, caller)
+    assert searched > PAIRS / 2
+
+
+def test_nobody_moves_more_where_nothing_was_shown(comparisons):
+    random = Random(0)
+    kinds = [
+        payment(UNIT, [payee], wallet, shape)
+        for payee, wallet, shape in product(PAYEE_CHOICES, WALLETS, SHAPES)
+    ]
+    span = 25 * 60
+    searched = 0
+    for seed, narrower, wider, changes, unsure in comparisons:
+        if unsure or changes:
+            continue
+        searched += 1
+        for caller in random.sample(CALLERS, 4):
+            spends = random.sample(kinds, random.choice([1, 2, 6]))
+            takings = [greedy_takings(each, caller, spends, span) for each in (wider, narrower)]
+            assert all(more <= less for more, less in zip(*takings, strict=True)), (seed, caller)
+    assert searched > PAIRS / 2
+
+
+def test_it_is_seldom_undecided(comparisons):
+    undecided = [seed for seed, _, _, changes, unsure in comparisons if unsure and not changes]
+    assert len(undecided) <= PAIRS / 100, undecided
