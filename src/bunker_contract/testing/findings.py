@@ -84,11 +84,7 @@ class Findings:
             for marker in item.iter_markers("bunker_hazards")
             for hazard_id in marker.kwargs.get("allow", ())
         }
-        return [
-            hazard
-            for hazard in self.bunkers[item].hazards
-            if hazard.id not in allowed
-        ]
+        return [hazard for hazard in self.bunkers[item].hazards if hazard.id not in allowed]
 
 
 def _hazards_fail(item: pytest.Item) -> bool:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ckbunker_client import BunkerClient, SyncBunkerClient
     from fake_bunker import FakeBunker, FakeColdcard
 
-_FIRMWARES = "bunker_firmware"
+_FIRMWARE_FIXTURE = "bunker_firmware"
 
 
 @pytest.fixture
@@ -53,8 +53,11 @@ def sync_bunker_client(bunker: FakeBunker, bunker_url: str) -> Iterator[SyncBunk
     """A blocking client of the fake, on the fake's clock."""
     from ckbunker_client import SyncBunkerClient
 
+    from .harness import end_waiting
+
     client = SyncBunkerClient(bunker_url, clock=bunker.clock)
     yield client
+    end_waiting(bunker)
     client.close()
 
 
@@ -64,13 +67,16 @@ def bunker_client(request: pytest.FixtureRequest, bunker: FakeBunker) -> Iterato
 
     It connects in memory, unless the test uses `bunker_url` too.
     """
-    from .harness import client_for_any_loop
+    from .any_loop import AnyLoopClient
 
+    if "event_loop" in request.fixturenames:  # pytest-asyncio 0.x: it must outlive the client
+        request.getfixturevalue("event_loop")
     url = None
     if "bunker_url" in request.fixturenames:  # the fake must not be served from two threads
         url = request.getfixturevalue("bunker_url")
-    with client_for_any_loop(bunker, url) as client:
-        yield client
+    keeper = AnyLoopClient(bunker, url)
+    yield keeper.client
+    keeper.close()
 
 
 @pytest.fixture
@@ -96,8 +102,12 @@ def coldcard_socket(coldcard: FakeColdcard) -> Iterator[str]:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Repeat a test for each --bunker-firmware, unless it has chosen its own."""
     asked = metafunc.config.getoption("bunker_firmware")
-    if asked and _FIRMWARES in metafunc.fixturenames and not _names_firmware(metafunc.definition):
-        metafunc.parametrize(_FIRMWARES, chosen_releases(asked), indirect=True)
+    if (
+        asked
+        and _FIRMWARE_FIXTURE in metafunc.fixturenames
+        and not _names_firmware(metafunc.definition)
+    ):
+        metafunc.parametrize(_FIRMWARE_FIXTURE, chosen_releases(asked), indirect=True)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -118,7 +128,9 @@ def chosen_releases(asked: list[str]) -> list[str]:
 
 def _names_firmware(test: pytest.Item) -> bool:
     parametrized = (str(marker.args[:1]) for marker in test.iter_markers("parametrize"))
-    return "firmware" in _marked_settings(test) or any(_FIRMWARES in each for each in parametrized)
+    return "firmware" in _marked_settings(test) or any(
+        _FIRMWARE_FIXTURE in each for each in parametrized
+    )
 
 
 def _settings(test: pytest.Item, firmware: str) -> dict[str, Any]:

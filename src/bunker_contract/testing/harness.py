@@ -8,12 +8,10 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from ckbunker_client import BunkerClient, Credential, Hotp, Options, Password, Totp
+from ckbunker_client import BunkerClient, Credential, Hotp, Options, Password, Route, Totp
 from ckbunker_client.sync import LoopThread
-from ckbunker_client.transport.route import Route
-from fake_bunker import Clock, FakeBunker, app
-from fake_bunker.bunker import Setup
-from fake_bunker.coldcard import FakeColdcard
+from fake_bunker import Clock, FakeBunker, FakeColdcard, Fault, Setup
+from fake_bunker.app import running, serve
 from fake_bunker.coldcard_socket import serve_usb
 
 from . import duplex
@@ -22,8 +20,11 @@ MEMORY_URL = "http://fake-bunker.localhost"
 
 
 class Pair:
+    """A fake `bunker`, a `client` of it, and the fake's `psbt` builder."""
+
     def __init__(self, bunker: FakeBunker, route: Route) -> None:
-        self.bunker, self.route = bunker, route
+        self.bunker = bunker
+        self.route = route
         self.client = self.new_client()
         self.psbt = bunker.psbt
 
@@ -37,12 +38,15 @@ class Pair:
         known = self.bunker.settings.users[user]
         if known.mode == "hotp":
             return Hotp(user, known.secret, self.bunker.device.users[user].counter + 1)
-        return Totp(user, known.secret) if known.mode == "totp" else Password(user, known.secret)
+        if known.mode == "totp":
+            return Totp(user, known.secret)
+        return Password(user, known.secret)
 
 
 @asynccontextmanager
 async def memory_route(bunker: FakeBunker) -> AsyncIterator[Route]:
-    async with app.running(bunker) as runner:
+    """Serve the fake, and give the `route` by which clients reach it in memory."""
+    async with running(bunker) as runner:
 
         async def connect(protocol: asyncio.Protocol) -> None:
             if runner.server is None:
@@ -60,25 +64,34 @@ async def loopback(
     random: Random | None = None,
     **setup: Unpack[Setup],
 ) -> AsyncIterator[Pair]:
-    """A client and a fake with no port, socket or thread between them. Errors inside the fake are raised at exit."""
+    """A client and a fake with no port, socket or thread between them.
+
+    The client connects at its first call, so a fault or a login can be set up before that.
+    Errors inside the fake are raised at exit.
+    """
     if bunker and (setup or clock or random):
         raise TypeError("give either a FakeBunker or the settings for one")
     bunker = bunker or FakeBunker(clock=clock, random=random, **setup)
     async with memory_route(bunker) as route:
         pair = Pair(bunker, route)
         try:
-            yield pair  # the client connects at its first call, so a fault or a login can be set up before
+            yield pair
         finally:
+            end_waiting(bunker)
             await pair.client.close()
     bunker.raise_errors()
 
 
 @contextmanager
 def serve_in_thread(bunker: FakeBunker) -> Iterator[str]:
-    """The fake on a free port of 127.0.0.1, for synchronous code and other processes. Gives the URL."""
-    background, stack = LoopThread(), AsyncExitStack()
+    """Serve the fake on a free port of 127.0.0.1, and give the URL.
+
+    This is for synchronous code and other processes.
+    """
+    background = LoopThread()
+    stack = AsyncExitStack()
     try:
-        yield background.run(stack.enter_async_context(app.serve(bunker)))
+        yield background.run(stack.enter_async_context(serve(bunker)))
     finally:
         background.run(stack.aclose())
         background.close()
@@ -94,22 +107,11 @@ def coldcard_on_socket(coldcard: FakeColdcard, *, latency: bool = False) -> Iter
             yield socket_path
 
 
-@contextmanager
-def client_for_any_loop(bunker: FakeBunker, url: str | None = None) -> Iterator[BunkerClient]:
-    """A client made outside any event loop, for use on whichever one comes to run it."""
-    stack = AsyncExitStack()
-    routes: list[Route] = []
-    loops: list[asyncio.AbstractEventLoop] = []
-
-    async def connect(protocol: asyncio.Protocol) -> None:
-        if not routes:
-            loops.append(asyncio.get_running_loop())
-            routes.append(await stack.enter_async_context(memory_route(bunker)))
-        await routes[0](protocol)
-
-    client = BunkerClient(url, clock=bunker.clock) if url else Pair(bunker, connect).client
-    yield client
-    for loop in loops:
-        if not loop.is_closed():
-            loop.run_until_complete(client.close())
-            loop.run_until_complete(stack.aclose())
+def end_waiting(bunker: FakeBunker) -> None:
+    """Let go of a request that a test left hanging, or closing its client would wait for it."""
+    for armed in list(bunker.faults.armed):
+        if armed.name is Fault.STALL:
+            armed.clear()
+    prompt = bunker.device.prompt
+    if prompt and prompt.subject in ("transaction", "message"):
+        bunker.refuse()

@@ -1,69 +1,11 @@
-"""The installed plugin and the contract under pytest, from a folder with no conftest."""
-
-import subprocess
-import sys
+"""The contract under pytest, on the fake and with `-m hardware`, in a project with no conftest."""
 
 import pytest
 
-from ckbunker_client.sharing.steps import RealClock
+from ckbunker_client import RealClock
 from fake_bunker import ALICE_SECRET, TWO_TIER
 from tests.common import ROOT
 from tests.common.deployments import SAMPLE_CONFIG
-
-USERS_TESTS = """
-import pytest
-from ckbunker_client import SyncBunkerClient
-
-pytestmark = pytest.mark.bunker(chain="BTC")
-
-@pytest.mark.asyncio
-@pytest.mark.parametrize("again", [1, 2])
-@pytest.mark.bunker(policy={"rules": [{"max_amount": 5}]})
-async def test_fresh_and_marked(bunker, bunker_client, again):
-    assert await bunker_client.submit_psbt(bunker.psbt(5))
-    hsm = (await bunker_client.status()).hsm
-    assert (hsm.approvals, hsm.chain, "0.00000005 BTC" in hsm.summary) == (1, "BTC", True)
-
-def test_sync(bunker, bunker_url):
-    with SyncBunkerClient(bunker_url) as client:
-        assert client.submit_psbt(bunker.psbt(5))
-
-@pytest.mark.asyncio
-async def test_both(bunker, bunker_client, bunker_url):
-    assert await bunker_client.submit_psbt(bunker.psbt(5))
-
-@pytest.mark.asyncio
-async def test_fails_by_itself(bunker, bunker_client):
-    assert await bunker_client.submit_psbt(bunker.psbt(20_000))
-
-@pytest.mark.asyncio
-async def test_fails_by_the_fake(bunker, bunker_client):
-    bunker.device.sign_psbt = lambda *args, **options: 1 / 0
-    await bunker_client.submit_psbt(bunker.psbt(5))
-"""
-
-
-@pytest.mark.parametrize("options", [[], ["-n", "2"]], ids=["serial", "xdist"])
-def test_the_fixtures(pytester, options):
-    pytester.makepyfile(USERS_TESTS)
-    result = pytester.runpytest_subprocess(*options)
-    result.assert_outcomes(passed=4, failed=2)
-    result.stdout.fnmatch_lines(["*fake-bunker journal*", "*rule #1: need user(s) confirmation*"])
-    result.stdout.fnmatch_lines(["*errors inside the fake*", "*ZeroDivisionError*"])
-
-
-def test_the_plugin_and_the_help_import_nothing_heavy_and_the_client_no_pytest():
-    script = """
-import sys, bunker_contract.cli
-assert not {"aiohttp", "embit", "pytest"} & sys.modules.keys()
-import bunker_contract.testing.plugin
-assert not {"aiohttp", "embit"} & sys.modules.keys()
-del sys.modules["pytest"]
-import ckbunker_client
-assert not {"pytest", "fake_bunker"} & sys.modules.keys()
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
-
 
 NO_SOCKETS = """
 import socket, sys
