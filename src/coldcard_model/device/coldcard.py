@@ -46,10 +46,10 @@ class Coldcard(DeviceState):
         """The sizes of the PSBTs that it will look at."""
         return range(_SHORTEST_PSBT, self.firmware.usb.max_psbt + 1)
 
-    def check_upload(self, start: bytes | None, size: int) -> None:
-        """In HSM mode a file must be a PSBT. `start` is None for a block after the first."""
+    def check_upload(self, offset: int, block: bytes, size: int) -> None:
+        """In HSM mode a file, of which this is one block, must be a PSBT."""
         if self.hsm:
-            is_psbt = start is None or start.startswith(_PSBT_MAGIC)
+            is_psbt = offset > 0 or block.startswith(_PSBT_MAGIC)
             self._require(
                 is_psbt and size <= self.firmware.usb.max_psbt, UsbProblem.UPLOAD_IS_NO_PSBT
             )
@@ -256,7 +256,7 @@ class Coldcard(DeviceState):
         file = json.dumps(document).encode()
         if self.firmware.usb.guards_files:
             self.require_idle(but="transaction")
-        self.check_upload(file, len(file))
+        self.check_upload(0, file, len(file))
         return self.start_hsm(file)
 
     def read_locker(self) -> bytes:

@@ -108,7 +108,9 @@ def _create_user(state: PortState, code: int, name_size: int, size: int, data: b
     if mode is None or (as_qr and secret):
         raise state.firmware.error(UsbProblem.UNEXPLAINED, file="users.py")
     picked = state.device.create_user(name, mode, secret)
-    return text_reply("" if as_qr else picked)
+    if as_qr:
+        return text_reply("")
+    return text_reply(picked)
 
 
 def _delete_user(state: PortState, name_size: int, data: bytes) -> bytes:

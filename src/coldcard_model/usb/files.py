@@ -23,6 +23,7 @@ class Files:
     def __init__(self, firmware: Firmware) -> None:
         self._firmware = firmware
         self._guarded = firmware.usb.guards_files
+        self._file_size = firmware.usb.max_psbt
         self._upload = bytearray()
         self._result = b""
         self._result_is_offered = False
@@ -46,14 +47,16 @@ class Files:
         if offset == 0:
             self._restart()
         end = offset + len(block)
-        self._require(offset % _ALIGNMENT == 0, UsbProblem.UNALIGNED_UPLOAD)
-        if self._guarded:
-            self._require(offset == self._next_offset, UsbProblem.UPLOAD_OUT_OF_ORDER)
-            self._require(total > 0, UsbProblem.UPLOAD_TOO_LONG)
-        self._require(end <= total <= 2 * self._firmware.usb.max_psbt, UsbProblem.UPLOAD_TOO_LONG)
-        if offset <= _FIRMWARE_MARK_AT and block.startswith(
-            _FIRMWARE_MARK, _FIRMWARE_MARK_AT - offset
-        ):
+        fits = end <= total <= 2 * self._file_size
+        self._raise_first(
+            {
+                UsbProblem.UNALIGNED_UPLOAD: offset % _ALIGNMENT != 0,
+                UsbProblem.UPLOAD_OUT_OF_ORDER: self._guarded and offset != self._next_offset,
+                UsbProblem.UPLOAD_TOO_LONG: not fits or (self._guarded and total == 0),
+            }
+        )
+        mark_in_block = _FIRMWARE_MARK_AT - offset
+        if mark_in_block >= 0 and block.startswith(_FIRMWARE_MARK, mark_in_block):
             raise NotModelled("firmware upgrades")
         self._upload += bytes(max(offset - len(self._upload), 0))
         self._upload[offset:end] = block
@@ -67,8 +70,12 @@ class Files:
 
     def claim(self, size: int, checksum: bytes, sizes: range) -> bytes:
         """The upload that a command names."""
-        self._require(checksum == self.checksum, UsbProblem.WRONG_CHECKSUM)
-        self._require(size in sizes, UsbProblem.BAD_LENGTH)
+        self._raise_first(
+            {
+                UsbProblem.WRONG_CHECKSUM: checksum != self.checksum,
+                UsbProblem.BAD_LENGTH: size not in sizes,
+            }
+        )
         return self.uploaded(size)
 
     def is_whole_upload(self, content: bytes, checksum: bytes) -> bool:
@@ -88,17 +95,20 @@ class Files:
         """One block of a download."""
         size = min(size, _LONGEST_DOWNLOAD)
         end = offset + size
-        limit = self._firmware.usb.max_psbt
-        self._require(number <= _RESULT, UsbProblem.NO_SUCH_FILE)
-        self._require(offset <= limit, UsbProblem.DOWNLOAD_PAST_THE_END)
+        reach = end if self._guarded else offset
+        problems = {
+            UsbProblem.NO_SUCH_FILE: number > _RESULT,
+            UsbProblem.DOWNLOAD_PAST_THE_END: reach > self._file_size,
+            UsbProblem.EMPTY_DOWNLOAD: size == 0,
+        }
         if self._guarded:
-            self._require(offset < limit and end <= limit, UsbProblem.DOWNLOAD_PAST_THE_END)
-        self._require(size > 0, UsbProblem.EMPTY_DOWNLOAD)
-        if self._guarded:
-            self._require(encrypted, UsbProblem.NEEDS_ENCRYPTION)
-            self._require(self._result_is_offered, UsbProblem.NO_RESULT)
-            self._require(number == _RESULT, UsbProblem.FILE_IS_NO_RESULT)
-            self._require(end <= len(self._result), UsbProblem.OUTSIDE_THE_RESULT)
+            problems |= {
+                UsbProblem.NEEDS_ENCRYPTION: not encrypted,
+                UsbProblem.NO_RESULT: not self._result_is_offered,
+                UsbProblem.FILE_IS_NO_RESULT: number != _RESULT,
+                UsbProblem.OUTSIDE_THE_RESULT: end > len(self._result),
+            }
+        self._raise_first(problems)
         if offset == 0:
             self._checksum = sha256()
         content = (self._upload, self._result)[number]
@@ -111,6 +121,7 @@ class Files:
         self._next_offset = 0
         self._total = 0
 
-    def _require(self, condition: bool, problem: UsbProblem) -> None:
-        if not condition:
-            raise self._firmware.error(problem)
+    def _raise_first(self, problems: dict[UsbProblem, bool]) -> None:
+        for problem, applies in problems.items():
+            if applies:
+                raise self._firmware.error(problem)

@@ -87,18 +87,23 @@ class UsbPort:
             reply = b"refu"
         except DeviceError as error:
             text = str(error).encode(errors="replace")
-            # Only the reason why a request failed is sent whole.
-            reply = b"err_" + (text if name in _POLLS else text[:_LONGEST_ERROR])
+            if name not in _POLLS:  # only the reason why a request failed is sent whole
+                text = text[:_LONGEST_ERROR]
+            reply = b"err_" + text
         except NotModelled as error:
             fault = error
             reply = b"err_" + str(error).encode()
-        except Exception as error:
-            if not isinstance(error, FramingError):
-                fault = error
-            elif state.firmware.usb.reports_framing_errors:
+        except FramingError:
+            if state.firmware.usb.reports_framing_errors:
                 raise
-            reply = b"err_" + state.firmware.word(UsbProblem.CRASH).encode()
+            reply = self._crash_reply()
+        except Exception as error:
+            fault = error
+            reply = self._crash_reply()
         return Answer(name, state.link.packets(reply), state.timer, fault)
+
+    def _crash_reply(self) -> bytes:
+        return b"err_" + self._state.firmware.word(UsbProblem.CRASH).encode()
 
     def _run(self, name: bytes, arguments: bytes) -> bytes:
         state = self._state
@@ -135,20 +140,18 @@ class UsbPort:
         raise firmware.error(UsbProblem.UNKNOWN_SIMULATOR_COMMAND)
 
     def _press(self, key: str) -> None:
+        """`y` and `x` answer the screen or, in HSM mode, end the digits of a confirmation code."""
         state = self._state
+        has_whole_code = len(state.digits) == _CODE_LENGTH
         if not state.device.hsm:
             if key in ("y", "x"):
                 state.device.answer(approve=key == "y")
-        elif key == "x":
-            state.digits = ""
-        elif key == "y":
-            if len(state.digits) == _CODE_LENGTH:
-                state.device.type_code(state.digits)
-                state.digits = ""
-        elif key:
+        elif key.isdigit():
             state.digits = (state.digits + key[0])[:_CODE_LENGTH]
             if len(state.digits) == _CODE_LENGTH:
                 state.device.type_code(state.digits)
+        elif key == "x" or (key == "y" and has_whole_code):
+            state.digits = ""
 
 
 def _readable(name: bytes) -> str:

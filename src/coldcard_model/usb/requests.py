@@ -26,7 +26,7 @@ def upload(state: PortState, offset: int, total: int, block: bytes) -> bytes:
     try:
         if state.firmware.usb.guards_files:
             state.require_idle(but="transaction")
-        state.device.check_upload(block if offset == 0 else None, total)
+        state.device.check_upload(offset, block, total)
         state.files.write(offset, total, block)
     except Exception:
         state.files.abandon_upload()
@@ -74,8 +74,10 @@ def sign_transaction(state: PortState, size: int, flags: int, digest: bytes, res
 
 
 def _check_wallet_name(state: PortState, rest: bytes) -> None:
-    name = text_of(rest[1 : 1 + rest[0]]) if rest else ""
-    if b"mins" not in state.firmware.usb.lacks and 0 < len(name) <= LONGEST_WALLET_NAME:
+    if not rest or b"mins" in state.firmware.usb.lacks:
+        return
+    name = text_of(rest[1 : 1 + rest[0]])
+    if 0 < len(name) <= LONGEST_WALLET_NAME:
         state.device.wallet_named(name)
 
 
