@@ -64,6 +64,13 @@ def test_a_signature_names_its_address(purpose, form, headers, address):
     assert seen == set(headers)
 
 
+def test_wallycore_agrees_on_what_is_signed():
+    wally = pytest.importorskip("wallycore")
+    signature = messages.sign(KEYS, (1,), b"ab", Form.P2PKH)
+    digest = wally.format_bitcoin_message(b"ab", wally.BITCOIN_MESSAGE_FLAG_HASH)
+    assert wally.ec_sig_to_public_key(digest, signature) == KEYS.pubkey((1,))
+
+
 def test_the_header_of_an_uncompressed_key_is_taken_for_a_compressed_ones():
     signature = messages.sign(KEYS, (1,), b"ab", Form.P2PKH)
     uncompressed = bytes([signature[0] - 4]) + signature[1:]
