@@ -117,6 +117,7 @@ class FakeBunker(FakeColdcard):
             "status": process.status.public(),
             "exited": process.exited,
             "trouble": [trouble._asdict() for trouble in find_trouble(process)],
+            "hazards": [hazard.public() for hazard in self.hazards],
             "captcha": self.captcha,
             "broadcasts": [raw.hex() for raw in tuple(self.broadcasts)],
             "faults": [armed.public() for armed in self.faults.armed],

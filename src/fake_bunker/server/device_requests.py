@@ -26,7 +26,7 @@ async def preview(connection: Connection) -> str:
         psbt = await _upload(connection, queued)
         await connection.announce()
         story = await link.job(len(psbt), lambda device: device.preview(psbt))
-        await link.transfer("download_file", delays.download(len(story)))
+        await link.download(len(story))
     return story
 
 
@@ -47,7 +47,7 @@ async def sign_psbt(connection: Connection, payment: PaymentRecord, *, finalize:
         psbt = await _upload(connection, queued)
         signed = await _sign(connection, len(psbt), start, struck)
         _let_poll_cross(connection, Point.AFTER_SIGN)
-        await link.transfer("download_file", delays.download(len(signed)))
+        await link.download(len(signed))
     return signed
 
 
@@ -72,7 +72,7 @@ async def sign_message(
 async def _upload(connection: Connection, psbt: bytes | None) -> bytes:
     if psbt is None and connection.status.connected:
         quirks.empty_slot_crashes()
-    await connection.link.transfer("upload_file", delays.upload(len(psbt or b"")))
+    await connection.link.upload(len(psbt or b""))
     if psbt is None or psbt != connection.status.psbt:
         quirks.slot_changed_while_queued()
     return psbt

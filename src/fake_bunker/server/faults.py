@@ -10,7 +10,7 @@ from .signal import Signal
 
 _MAX_ARMED = 1000
 _MAX_SECONDS = 1e9
-_USUAL_PAYMENT_SECONDS = 0.3
+_USUAL_PAYMENT_SECONDS = 0.457
 """About what a small payment takes under `latency`; `seconds` is measured against it."""
 
 

@@ -17,6 +17,7 @@ from typing import Generic, NoReturn, TypeVar
 
 from coldcard_model import Busy, DeviceError, NotModelled, Refused
 from coldcard_model.device.coldcard import Coldcard
+from coldcard_model.device.prompt import Prompt
 
 from .. import coldcard_delays as delays
 from . import quirks
@@ -27,26 +28,38 @@ from .saved_settings import SavedSettings
 from .signal import QueueLock, Signal
 from .status import BunkerStatus
 
+Question = TypeVar("Question")
 Result = TypeVar("Result")
 
 _ASK_AGAIN_SECONDS = 0.25
 """How long CKBunker waits before it asks whether the device is done."""
 
+# What the recorded stack took beyond the device's own delays, which brings one input to 457 ms.
+# The second matters: the device is then still at work when CKBunker first asks.
+_UPLOAD_OVERHEAD = 0.025
+_SIGNATURE_OVERHEAD = 0.160
+
 
 class _Answer(Generic[Result]):
     """The device's answer, between when it is worked out and when the server reads it."""
 
-    def __init__(self, ask: Callable[[], Result]) -> None:
-        self._error: Exception | None = None
+    def __init__(self, ask: Callable[[Question], Result], question: Question) -> None:
+        self._outcome: Result | Exception
         try:
-            self._value = ask()
+            self._outcome = ask(question)
         except Exception as error:
-            self._error = error
+            self._outcome = error
 
     def read(self) -> Result:
-        if self._error:
-            raise self._error
-        return self._value
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+    def work_seconds(self, size: int) -> float:
+        prompt = self._outcome
+        if isinstance(prompt, Prompt) and prompt.subject == "transaction" and prompt.signed:
+            return delays.work(size) + _SIGNATURE_OVERHEAD
+        return delays.work(size)
 
 
 class UsbLink:
@@ -90,22 +103,17 @@ class UsbLink:
         scale = self._environment.faults.time_scale
         if not scale:
             return self.call(command)
-        self._require_device()
-        async with self._usb_lock:
-            await self.unblocked()
-            drops = self._drops
-            answer = _Answer(lambda: self.call(command))
-            self._in_flight = True
-            try:
-                await self._sleep(self._wait_for_device() + seconds * scale)
-            finally:
-                self._in_flight = False
-        if self._drops != drops:
-            raise MissingColdcard
-        return answer.read()
+        return await self._slow_command(seconds * scale, command)
 
-    async def transfer(self, method: str, seconds: float) -> None:
-        """Move a file. `method` is what the error names if there is no device."""
+    async def upload(self, size: int) -> None:
+        """Transfer a file to the device."""
+        await self._transfer("upload_file", delays.upload(size) + _UPLOAD_OVERHEAD)
+
+    async def download(self, size: int) -> None:
+        """Transfer a file from the device."""
+        await self._transfer("download_file", delays.download(size))
+
+    async def _transfer(self, method: str, seconds: float) -> None:
         if self.stopped or not self._status.connected:
             quirks.absent_device_crashes(method)
         if not self._environment.device_reachable:
@@ -122,36 +130,23 @@ class UsbLink:
 
     async def job(self, size: int, start: Callable[[Coldcard], Result]) -> Result:
         """Have the device review or sign something of this size, and wait until it has."""
-        scale = self._environment.faults.time_scale
+        faults = self._environment.faults
+        scale = faults.time_scale
+        faults.take(Fault.LATENCY)
         if not scale:
             return self.call(start)
-        loop = asyncio.get_running_loop()
         answers: list[_Answer[Result]] = []
 
-        def begin() -> None:
-            self._at_work_until = loop.time() + delays.work(size) * scale
-            answers.append(_Answer(lambda: self._carry_out(start)))
+        def work() -> None:
+            answer = _Answer(start, self._environment.device)
+            answers.append(answer)
+            self._keep_device_busy(answer.work_seconds(size) * scale)
 
-        def accept(device: Coldcard) -> None:
-            # The device comes to it at its next look, with the credentials that it has by then,
-            # even if the server has stopped waiting. Until then a new job takes its place.
-            period = delays.HSM_LOOP * scale
-            if self._next_job:
-                self._next_job.cancel()
-            self._next_job = loop.call_later(period - loop.time() % period, begin)
-
-        try:
-            await self.command(delays.REQUEST, accept)
-            await self._sleep(_ASK_AGAIN_SECONDS * scale)
-            await self.command(delays.OTHER_COMMAND, lambda device: None)
-        finally:
-            self._environment.faults.take(Fault.LATENCY)
+        period = delays.HSM_LOOP * scale
+        await self._slow_command(delays.REQUEST * scale, lambda device: self._queue(work, period))
+        await self._sleep(_ASK_AGAIN_SECONDS * scale)
+        await self._slow_command(delays.OTHER_COMMAND * scale, lambda device: None)
         return self.call(lambda device: answers[0].read())
-
-    def _carry_out(self, start: Callable[[Coldcard], Result]) -> Result:
-        if not self._environment.device.powered:
-            raise DeviceError("No active request")
-        return start(self._environment.device)
 
     async def unblocked(self) -> None:
         """Wait until no transfer blocks the server."""
@@ -186,6 +181,35 @@ class UsbLink:
         if not self._environment.device_reachable:
             self.drop()
             raise MissingColdcard
+
+    async def _slow_command(self, seconds: float, command: Callable[[Coldcard], Result]) -> Result:
+        self._require_device()
+        async with self._usb_lock:
+            await self.unblocked()
+            drops = self._drops
+            answer = _Answer(self.call, command)
+            self._in_flight = True
+            try:
+                await self._sleep(self._wait_for_device() + seconds)
+            finally:
+                self._in_flight = False
+        if self._drops != drops:
+            raise MissingColdcard
+        return answer.read()
+
+    def _queue(self, work: Callable[[], None], period: float) -> None:
+        """The device comes to a job at its next look, with the credentials that it has by then.
+
+        It does so even if the server has stopped waiting. Until then a new job takes its place.
+        """
+        loop = asyncio.get_running_loop()
+        free = loop.time() + self._wait_for_device()
+        if self._next_job:
+            self._next_job.cancel()
+        self._next_job = loop.call_at(free + period - free % period, work)
+
+    def _keep_device_busy(self, seconds: float) -> None:
+        self._at_work_until = asyncio.get_running_loop().time() + seconds
 
     def _wait_for_device(self) -> float:
         """A device that is at work answers nothing until it is done."""

@@ -71,7 +71,7 @@ async def submit_policy(connection: Connection, form: Any, wants_copy: Any) -> N
     saved = connection.process.saved
     policy = policy_form.from_form(form)
     saved.claim_locker(policy)
-    await connection.link.transfer("upload_file", delays.upload(len(form)))
+    await connection.link.upload(len(form))
     if not connection.environment.device.hsm:  # in HSM mode the device takes only PSBTs
         saved.save()
     await _propose(connection, policy)

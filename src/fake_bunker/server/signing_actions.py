@@ -25,6 +25,11 @@ from .status import BunkerStatus, CredentialSlot
 _LONG_WORD = re.compile("([a-zA-Z0-9]{30})([a-zA-Z0-9]{6,})")
 _CODE_DIGITS = 6
 _LOW_FEE = "min relay fee not met"
+_EXPLORER_UNREACHABLE = (
+    "SOCKSHTTPConnectionPool(host='explorer.onion', port=80): Max retries exceeded with url: "
+    "/api/tx (Caused by NewConnectionError(\"SOCKSConnection(host='explorer.onion', port=80): "
+    'Failed to establish a new connection: 0x04: Host unreachable"))'
+)
 _NO_ANSWER_FROM_EXPLORER = (
     "('Connection aborted.', RemoteDisconnected('Remote end closed connection without response'))"
 )
@@ -191,7 +196,7 @@ async def _report_refusal(connection: Connection, payment: PaymentRecord) -> NoR
 def _broadcast(connection: Connection, transaction: bytes) -> str:
     """The explorer's answer. Without one, the whole request fails although it was signed."""
     if connection.meets(Fault.LOST_BROADCAST, Point.BROADCAST):
-        raise ActionError(_NO_ANSWER_FROM_EXPLORER)
+        raise ActionError(_EXPLORER_UNREACHABLE)
     if connection.meets(Fault.REFUSED_BROADCAST, Point.BROADCAST):
         return f"FAILED: {_LOW_FEE}"
     try:

@@ -48,9 +48,7 @@ def _unplugged(process: BunkerProcess) -> Trouble:
 
 def _exited(reason: str) -> Trouble:
     if reason.endswith("consumed"):
-        what = (
-            "The bunker has exited: its reconnections used up the storage locker's reads."
-        )
+        what = "The bunker has exited: its reconnections used up the storage locker's reads."
         return Trouble("exited", what, "Reboot the Coldcard, and then restart the bunker.")
     return Trouble("exited", f"The bunker has exited: {reason}.", "Restart the bunker.")
 
