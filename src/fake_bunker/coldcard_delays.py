@@ -22,6 +22,13 @@ Until then it goes on answering, and a credential that arrives counts for that r
 work, it answers nothing until it is done.
 """
 
+SIGNATURE = 0.125
+"""On top of `work`, for a PSBT that is really signed.
+
+Behind CKBunker the result came 340 to 380 ms after the request, later than with the device alone.
+So the device is still at work when CKBunker first polls, at 250 ms.
+"""
+
 _BLOCK_SIZE = 1024
 _SMALLEST_WORK = 0.221 - HSM_LOOP / 2
 _ONE_INPUT_SIZE = 364
@@ -39,5 +46,5 @@ def download(size: int) -> float:
 
 
 def work(size: int) -> float:
-    """To review and sign a PSBT or a message of this many bytes, from the moment it starts."""
+    """To review a PSBT, or sign a message, of this many bytes, once it has started."""
     return _SMALLEST_WORK + _WORK_PER_BYTE * max(size - _ONE_INPUT_SIZE, 0)

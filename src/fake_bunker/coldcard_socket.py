@@ -17,7 +17,7 @@ from select import select
 from threading import Event, RLock, Thread
 from typing import Any
 
-from coldcard_model.usb import PACKET_SIZE, Answer, Timer, UsbPort
+from coldcard_model.usb import PACKET_SIZE, Answer, Request, Timer, UsbPort
 
 from . import coldcard_delays as delays
 from .coldcard import FakeColdcard
@@ -130,8 +130,9 @@ class _Connection:
                 self._fake.errors.append(error)
 
     def _step(self) -> None:
-        if self._port.unstarted_request and not self._has_time_for_a_packet():
-            self._work()
+        request = self._port.unstarted_request
+        if request and not self._has_time_for_a_packet():
+            self._work(request)
             return
         packet, sender = self._socket.recvfrom(PACKET_SIZE)
         if self._closed.is_set():
@@ -156,19 +157,22 @@ class _Connection:
         readable, _, _ = select([self._socket], [], [], self._work_at - now)
         return bool(readable)
 
-    def _work(self) -> None:
-        request = self._port.unstarted_request
+    def _work(self, request: Request) -> None:
         self._work_at = None
-        if request and self._latency:
-            self._closed.wait(delays.work(request.size))
+        self._take(delays.work(request.size))
         with self._fake.lock:
             self._port.work()
+        if request.signed_a_psbt:
+            self._take(delays.SIGNATURE)
+
+    def _take(self, seconds: float) -> None:
+        if self._latency:
+            self._closed.wait(seconds)
 
     def _deliver(self, answer: Answer, sender: Any) -> None:
         if answer.fault:
             self._fake.errors.append(answer.fault)
-        if self._latency:
-            self._closed.wait(_COMMAND_SECONDS.get(answer.command, delays.OTHER_COMMAND))
+        self._take(_COMMAND_SECONDS.get(answer.command, delays.OTHER_COMMAND))
         if sender:
             with suppress(OSError):  # the caller has gone, or does not read
                 for packet in answer.packets:

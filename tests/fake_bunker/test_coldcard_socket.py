@@ -59,7 +59,7 @@ def test_latency_is_the_measured_delays(path, monkeypatch):
         monkeypatch.undo()
     assert sum(waits[:2]) == pytest.approx(delays.upload(len(psbt))) == pytest.approx(0.022)
     assert (waits[2], waits[-1]) == (0.0055, 0.009)
-    assert delays.work(len(psbt)) in waits
+    assert {delays.work(len(psbt)), delays.SIGNATURE} <= set(waits)
 
 
 def test_unplugging_kills_the_socket_but_leaves_its_file(path):

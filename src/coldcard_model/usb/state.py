@@ -30,6 +30,11 @@ class Request:
     prompt: Prompt[Any] | None = None
     """None until the device gets to it."""
 
+    @property
+    def signed_a_psbt(self) -> bool:
+        """False for a preview, a message, a refusal and an error."""
+        return self.prompt is not None and self.prompt.signed and self.prompt.sats is not None
+
 
 class PortState:
     """The first argument of every command."""
