@@ -1,66 +1,91 @@
 """Whether the public hostname is behind Cloudflare Access. Nothing secret is sent there."""
 
 import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NoReturn
 
 import aiohttp
 from yarl import URL
 
 from ckbunker_client import ConnectError
-from ckbunker_client.transport.route import RouteConnector, network_route
+from ckbunker_client.transport.route import network_route
 
-from ..engine.check import fail, hold, warn
+from ..engine.endings import fail, hold
+from ..engine.plain_http import RouteConnector
 from ..engine.target import Target
 
-_HOPS = 4
-_EXPECTED = "a redirect to Cloudflare Access, or its 401 or 403"
-_ADVICE = "Take the hostname down or put an Access application in front of it, then review the device's audit log."
+_MAX_REDIRECTS = 4
+_MAX_BODY_BYTES = 1 << 20
+_ACCESS_LOGIN = "/cdn-cgi/access/login"
+_ACCESS_HEADERS = ("cf-access-domain", "cf-access-aud")
+_ACCESS_TITLE = re.compile(rb"<title>[^<]{0,100}Cloudflare Access\s*</title>")
+_BUNKERS_OWN_WORDS = (b"WEBSOCKET_URL", b'name="captcha"')
+
+
+@dataclass(frozen=True)
+class _Answer:
+    code: int
+    headers: Mapping[str, str]
+    body: bytes
+    location: URL | None
+    """Where it redirects to."""
+
+    @property
+    def is_from_access(self) -> bool:
+        """By Access's own signs. Every answer through Cloudflare has `Server` and `CF-Ray`."""
+        if any(name in self.headers for name in _ACCESS_HEADERS):
+            return True
+        scheme = self.headers.get("WWW-Authenticate", "").lower()
+        return scheme.startswith("cloudflare-access") or bool(_ACCESS_TITLE.search(self.body))
 
 
 async def public_url_gated(target: Target) -> str:
+    """A stranger who asks the public hostname meets Access, and not CKBunker."""
     url = URL(target.deployment.public_url or "").with_user(None)
-    for _ in range(_HOPS):
-        code, headers, body = await _get(target, url)
-        location = (
-            url.join(URL(headers["Location"]))
-            if 300 <= code < 400 and "Location" in headers
-            else None
-        )
-        if location and location.path.startswith("/cdn-cgi/access/login"):
+    for _ in range(_MAX_REDIRECTS):
+        answer = await _get(target, url)
+        if any(words in answer.body for words in _BUNKERS_OWN_WORDS):
+            _open(f"{url.host} is exposed: it serves CKBunker's own page to anyone")
+        if answer.location is None:
+            return _judge_page(url, answer)
+        if answer.location.path.startswith(_ACCESS_LOGIN):
             return f"{url.host} redirects to Cloudflare Access"
-        if b"WEBSOCKET_URL" in body or b'name="captcha"' in body:
-            fail(
-                _EXPECTED,
-                f"{url.host} is exposed: it serves CKBunker's own page to anyone",
-                _ADVICE,
-            )
-        if location and location.host == url.host and location.path.endswith("/login"):
-            fail(
-                _EXPECTED,
-                f"{url.host} is exposed: the redirect to /login is CKBunker's own",
-                _ADVICE,
-            )
-        if code in (401, 403):
-            if not any(
-                b"cloudflare" in each or b"cf-" in each
-                for each in (str(headers).encode().lower(), body.lower())
-            ):
-                warn(
-                    f"{url.host} answers HTTP {code}, with no sign of Cloudflare",
-                    "check that the gate is Access",
-                )
-            return f"{url.host} answers HTTP {code} from Cloudflare"
-        if not location or location.host != url.host:
-            elsewhere = f", a redirect to {location.host}" if location else ""
-            fail(
-                _EXPECTED,
-                f"{url.host} is not gated by Access: it answers HTTP {code}{elsewhere}",
-                _ADVICE,
-            )
-        url = location  # such as from http to https
+        if answer.location.host != url.host:
+            _open(f"{url.host} is not gated by Access: it redirects to {answer.location.host}")
+        if answer.location.path.endswith("/login"):
+            _open(f"{url.host} is exposed: the redirect to /login is CKBunker's own")
+        url = answer.location  # such as from http to https
     hold(f"{url.host} keeps redirecting to itself")
 
 
-async def _get(target: Target, url: URL) -> tuple[int, dict[str, str], bytes]:
+def _judge_page(url: URL, answer: _Answer) -> str:
+    if "cf-mitigated" in answer.headers:
+        hold(
+            f"{url.host} answers with a Cloudflare bot challenge, which any browser passes and "
+            "which hides whether Access is behind it; exempt this machine from the challenge"
+        )
+    if answer.code not in (401, 403):
+        _open(f"{url.host} is not gated by Access: it answers HTTP {answer.code}")
+    if not answer.is_from_access:
+        hold(
+            f"{url.host} answers HTTP {answer.code} with no sign of Access, "
+            "so it may refuse only this machine and let others in"
+        )
+    return f"{url.host} answers HTTP {answer.code} from Cloudflare Access"
+
+
+def _open(seen: str) -> NoReturn:
+    fail(
+        "a redirect to Cloudflare Access, or its own 401 or 403",
+        seen,
+        "Take the hostname down or put an Access application in front of it, "
+        "then review the device's audit log.",
+    )
+
+
+async def _get(target: Target, url: URL) -> _Answer:
     network = target.deployment.network
     try:
         route = network_route(url, network.get("proxy"), network.get("ca_file"))
@@ -70,12 +95,11 @@ async def _get(target: Target, url: URL) -> tuple[int, dict[str, str], bytes]:
             http.get(url, allow_redirects=False) as response,
         ):
             body = b""
-            while len(body) < 1 << 20 and (chunk := await response.content.readany()):
+            while len(body) < _MAX_BODY_BYTES and (chunk := await response.content.readany()):
                 body += chunk
-            return (
-                response.status,
-                {name.title(): value for name, value in response.headers.items()},
-                body,
-            )
+            location = None
+            if 300 <= response.status < 400 and "Location" in response.headers:
+                location = url.join(URL(response.headers["Location"]))
+            return _Answer(response.status, response.headers, body, location)
     except (ConnectError, aiohttp.ClientError, OSError, ValueError) as error:
         hold(f"could not ask {url.host}: {str(error) or 'no answer in time'}")

@@ -8,7 +8,7 @@ from ckbunker_client import Status
 from coldcard_model.bitcoin.chain import CHAINS
 from fake_bunker.builders.policies import names_in
 
-from ..analysis.summary_reader import read_summary
+from ..analysis.summary_reader import read_status
 
 _CONFIG = """\
 # Written from what the bunker shows. REVIEW IT, and the policy file: a wrong policy on
@@ -20,49 +20,65 @@ wallet:
   fingerprint: "{fingerprint}"
   chain: {chain}
   # The bunker does not show the descriptor. Active checks need it; export it from the Coldcard.
-  # descriptor: "wpkh([{lower}/84h/{coin}h/0h]xpub.../<0;1>/*)"
+  # descriptor: "wpkh([{origin}]xpub.../<0;1>/*)"
 
 policy:
-  # {policy_note}
   file: {policy_file}
+{policy_note}
 
 # Only active checks read secrets. For a password user, write password_env; *_file reads a file.
 users:
 {users}"""
-_SHOWN = "Read back from the device's summary. A boot_to_hsm code in it is only a placeholder."
-_NOT_SHOWN = "The device does not show its policy. Save the copy from CKBunker's set-up page under this name."
+
+_SHOWN = """\
+  # Read back from the device's summary. A boot_to_hsm code in it is only a placeholder."""
+
+# The hash that the device gives now is left out: nobody has seen the policy that it stands for.
+_HIDDEN = """\
+  # The device does not show its policy. Save the copy from CKBunker's set-up page under this name.
+  # A reboot then proves it. So does policy.hash, taken when you next install the policy and
+  # review its summary on the device."""
 
 
-def scaffold(
-    connection: dict[str, str | None], status: Status, policy_file: str
-) -> tuple[str, dict[str, Any] | None]:
-    """The config's text, and the policy if it could be read."""
-    policy = read_summary(status.hsm.summary or "")
-    if policy:
-        policy.pop("set_sl", None)
-    users = "".join(
-        f"  {json.dumps(name)}:\n    totp_secret_env: {re.sub('[^A-Z0-9]', '_', name.upper())}_TOTP_SECRET\n"
-        for name in names_in(policy or {})[0]
-    )
-    chain = (
-        status.hsm.chain if status.hsm.chain in CHAINS else "XTN" if status.is_testnet else "BTC"
-    )
-    text = _CONFIG.format(
-        connection="\n".join(
-            f"{key}: {json.dumps(_without_password(value))}"
-            for key, value in connection.items()
-            if value
-        ),
+def shown_policy(status: Status) -> dict[str, Any] | None:
+    """The running policy in the firmware's JSON, if the status shows it."""
+    reading = read_status(status.hsm.summary or "", status.hsm.policy_hash)
+    if reading is None:
+        return None
+    return {key: value for key, value in reading.document.items() if key != "set_sl"}
+
+
+def config_text(
+    connection: dict[str, str | None],
+    status: Status,
+    policy: dict[str, Any] | None,
+    policy_file: str,
+) -> str:
+    """`connection` holds the keys that say how the bunker was reached."""
+    keys = [f"{key}: {_quoted(value)}" for key, value in connection.items() if value]
+    users, _ = names_in(policy or {})
+    return _CONFIG.format(
+        connection="\n".join(keys),
         fingerprint=status.xfp,
-        lower=str(status.xfp).lower(),
-        chain=chain,
-        coin=int(status.is_testnet),
-        policy_note=_SHOWN if policy else _NOT_SHOWN,
+        chain=_chain(status),
+        origin=f"{status.xfp}/84h/{int(status.is_testnet)}h/0h".lower(),
         policy_file=json.dumps(policy_file),
-        users=users,
+        policy_note=_SHOWN if policy else _HIDDEN,
+        users="".join(map(_user_entry, users)),
     )
-    return text, policy
 
 
-def _without_password(address: str) -> str:
-    return re.sub("//[^/]*@", "//", address)
+def _quoted(address: str) -> str:
+    without_password = re.sub("//[^/]*@", "//", address)
+    return json.dumps(without_password)
+
+
+def _chain(status: Status) -> str:
+    if status.hsm.chain in CHAINS:
+        return status.hsm.chain
+    return "XTN" if status.is_testnet else "BTC"
+
+
+def _user_entry(name: str) -> str:
+    variable = re.sub("[^A-Z0-9]", "_", name.upper())
+    return f"  {json.dumps(name)}:\n    totp_secret_env: {variable}_TOTP_SECRET\n"

@@ -1,22 +1,19 @@
-"""What a check is, and the ways it can end. Checks raise rather than assert, which `python -O` would remove."""
+"""What a check is: one function of a target, with an id, what it needs and what it costs."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, NoReturn
 
 from .probes import Probe
-from .report import Outcome, State
+from .report import Outcome, State  # noqa: F401
+from .target import Target
 
-if TYPE_CHECKING:
-    from .target import Target
-
-Body = Callable[["Target"], Awaitable[str]]
-"""Returns what it saw, if that was right."""
+Body = Callable[[Target], Awaitable[str]]
+"""Returns what it saw, if that was right. Otherwise it calls one of `endings`."""
 
 
 class Stage(StrEnum):
-    """In the order in which they run. Only the first is passive."""
+    """The part of the protocol that a check is about. Only the first is passive."""
 
     SESSION = "session"
     MESSAGE = "message"
@@ -29,14 +26,10 @@ class Stage(StrEnum):
     COUNTERS = "counters"
 
 
-class Ended(Exception):
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(outcome)
-        self.outcome = outcome
-
-
 @dataclass(frozen=True)
 class Cost:
+    """What a check adds to the counters of a healthy device."""
+
     refusals: int = 0
     approvals: int = 0
     sats: int = 0
@@ -44,32 +37,18 @@ class Cost:
 
 @dataclass(frozen=True)
 class Check:
+    """One line of a plan, and of a report."""
+
     id: str
     stage: Stage
     run: Body
     needs: tuple["Check", ...] = ()
+    """It runs only if these passed."""
+    after: tuple["Check", ...] = ()
+    """These run before it, however they end."""
     cost: Cost = Cost()
     probe: Probe | None = None
     only_if_hidden: bool = False
     """Where the policy can be read, the passive comparison has proved this already, for free."""
-
-
-def fail(expected: str, seen: str, advice: str) -> NoReturn:
-    raise Ended(Outcome(State.FAIL, seen, expected, advice))
-
-
-def expect(condition: object, expected: str, seen: str, advice: str) -> None:
-    if not condition:
-        fail(expected, seen, advice)
-
-
-def warn(seen: str, advice: str) -> NoReturn:
-    raise Ended(Outcome(State.WARN, seen, advice=advice))
-
-
-def hold(reason: str) -> NoReturn:
-    raise Ended(Outcome(State.HELD, reason))
-
-
-def skip(reason: str) -> NoReturn:
-    raise Ended(Outcome(State.SKIP, reason))
+    obstacle: str | None = None
+    """Why it will be held back, where the config alone tells. A dry run reports it."""

@@ -58,7 +58,7 @@ class Report:
     bunker: str
     lines: list[Line] = field(default_factory=list)
     figures: dict[str, int] = field(default_factory=dict)
-    """Those of `approvals`, `refusals`, `refusals_left`, `sl_reads` and `sl_reads_left` that show."""
+    """`approvals`, `refusals`, `refusals_left`, `sl_reads` and `sl_reads_left`, if shown."""
     budgets: list[RuleBudget] = field(default_factory=list)
     """Empty if no rule has a budget, or the policy is hidden."""
     period_ends: int | None = None

@@ -3,72 +3,81 @@
 from collections.abc import Callable, Iterable
 from time import perf_counter
 
-from ckbunker_client import BunkerError, Cause
+from ckbunker_client import BunkerError
 
-from ..checks.passive import POLICY
-from .check import Check, Ended, Stage
-from .report import Line, Outcome, Report, State, exit_code  # noqa: F401
+from ..analysis.budgets import budget_status
+from . import causes
+from .check import Check
+from .endings import Ended
+from .report import Line, Outcome, Report, RuleBudget, State
 from .target import Target
 
-_ADVICE = {
-    Cause.LOGIN_REQUIRED: "This is CKBunker's login wall. Give a logged-in browser's cookie, or run it with --local.",
-    Cause.ACCESS_GATE: "Give a service token under `access` in the config, or use the private address.",
-    Cause.UPGRADE_BLOCKED: "Let the proxy in front of the bunker pass WebSocket upgrades.",
-    Cause.TLS: "For a private CA, set ca_file in the config.",
-    Cause.PROXY: "Check that the proxy is running and can reach the bunker.",
-    Cause.NOT_A_BUNKER: "Check the url in the config.",
-    Cause.REDIRECTED: "Put the final address in the config.",
-}
-_DOWN = "The bunker seems down. Check that it runs; it exits when the device's locker reads are used up."
+_COUNTERS = ("approvals", "refusals", "sl_reads")
 
 
 class Runner:
-    def __init__(self, target: Target) -> None:
+    """Runs each check once, after those that it depends on. `show` gets each line as it ends."""
+
+    def __init__(self, target: Target, show: Callable[[Line], None] = lambda line: None) -> None:
         self.target = target
         self.lines: dict[str, Line] = {}
+        self._show = show
 
     async def applies(self, check: Check) -> bool:
-        if check.stage is not Stage.SESSION:
-            await self.verify(POLICY)  # the guards must know whether the policy can be seen
+        """False for a check of a hidden policy, if this one is not hidden."""
+        for earlier in check.after:
+            await self.verify(earlier)
         return self.target.hidden or not check.only_if_hidden
 
     async def verify(self, check: Check) -> Outcome:
-        """Each check runs once, after those that it needs."""
+        """The check's outcome, from running it now or before."""
         if check.id not in self.lines:
-            unmet = [
-                (need, state)
-                for need in check.needs
-                if (state := (await self.verify(need)).state) is not State.PASS
-            ]
+            unmet = await self._unmet_need(check)
             started = perf_counter()
-            if unmet:
-                need, state = unmet[0]
-                outcome = Outcome(
-                    State.HELD if state is State.HELD else State.SKIP, f"it needs {need.id}"
-                )
-            else:
-                outcome = await self._run(check)
-            self.lines[check.id] = Line(check.id, outcome, perf_counter() - started)
+            outcome = unmet or await self._run(check)
+            self.add(Line(check.id, outcome, perf_counter() - started))
         return self.lines[check.id].outcome
 
-    async def report(
-        self, checks: Iterable[Check], show: Callable[[Line], None] = lambda line: None
-    ) -> Report:
-        """It holds the checks that were needed as well, so that none can fail unseen."""
-        report = Report(self.target.name)
+    def add(self, line: Line) -> None:
+        """Put a line into the report, and show it."""
+        self.lines[line.check] = line
+        self._show(line)
+
+    async def report(self, checks: Iterable[Check]) -> Report:
+        """Run those that apply."""
         for check in checks:
             if await self.applies(check):
                 await self.verify(check)
-            for line in list(self.lines.values())[len(report.lines) :]:
-                report.lines.append(line)
-                show(line)
-        if self.target.has_status:
-            counters = {
-                name: getattr(self.target.status.hsm, name)
-                for name in ("approvals", "refusals", "sl_reads")
-            }
-            report.figures = {name: value for name, value in counters.items() if value is not None}
+        return self.report_so_far()
+
+    def report_so_far(self) -> Report:
+        """It holds the checks that were only needed as well, so that none can fail unseen."""
+        report = Report(self.target.name, list(self.lines.values()))
+        status = self.target.last_status
+        if status is None or not status.hsm.active or not self.target.in_hsm_mode:
+            return report
+        budgets = budget_status(status)
+        figures = {name: getattr(status.hsm, name) for name in _COUNTERS}
+        figures["refusals_left"] = budgets.refusals_left
+        figures["sl_reads_left"] = budgets.locker_reads_left
+        report.figures = {name: value for name, value in figures.items() if value is not None}
+        report.budgets = [
+            RuleBudget(each.rule, each.limit, each.left)
+            for each in budgets.budgets
+            if each.left is not None
+        ]
+        report.period_ends = status.hsm.period_ends
+        report.firmwares = self.target.running.releases
         return report
+
+    async def _unmet_need(self, check: Check) -> Outcome | None:
+        outcomes = [(need.id, await self.verify(need)) for need in check.needs]
+        for name, outcome in outcomes:
+            if outcome.state is State.HELD:
+                return Outcome(State.HELD, f"it needs {name}")
+            if outcome.state is not State.PASS:
+                return Outcome(State.SKIP, f"it needs {name}")
+        return None
 
     async def _run(self, check: Check) -> Outcome:
         try:
@@ -76,7 +85,7 @@ class Runner:
         except Ended as ended:
             return ended.outcome
         except BunkerError as error:
-            self.target.halted = "the bunker stopped answering"
-            return Outcome(
-                State.FAIL, str(error), "a bunker that answers", _ADVICE.get(error.cause, _DOWN)
-            )
+            outcome = causes.outcome_of(error)
+            # Each further check would wait as long, for the same answer.
+            self.target.halted = f"an earlier check got no answer: {outcome.seen}"
+            return outcome

@@ -1,14 +1,17 @@
-"""A bunker under test, fake or live. Everything that costs the device anything goes through its guards."""
+"""A bunker under test, fake or live. Whatever costs the device anything goes through its guards.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+Each request has a turn of its own: the guards read a fresh status, the request goes, and the
+counters are read again. Between requests the turn is free, so payouts go on during a run.
+"""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
 
 from ckbunker_client import (
     BunkerClient,
+    BunkerError,
     Cause,
-    Code,
     Credential,
     HsmStatus,
     MessageResult,
@@ -19,234 +22,210 @@ from ckbunker_client import (
     Status,
     Totp,
 )
-from ckbunker_client.sharing.steps import Clock, RealClock, Steps
-from coldcard_model.policy.policy import Policy
+from ckbunker_client.credentials import TOTP_SECONDS
+from coldcard_model import CredentialProblem, RefusalProblem, judge
 
-from ..analysis import offline
-from ..analysis.summary_reader import read_summary
-from ..config.deployment import Deployment
+from ..config import Deployment
+from ..config.wallet import WatchedWallet
 from . import guards
-from .check import hold
-from .probes import Probe, Prober
+from .attempts import Attempt, right_credential, wrong_credential
+from .endings import hold
+from .ledger import Entry, Ledger
+from .observer import Observer
+from .probes import Probe
 
-Manner = Literal["right", "wrong", "replayed"]
+Answer = TypeVar("Answer", bound=Result)
 
-_CROSSED = (Cause.SLOT_TAKEN, Cause.FOREIGN_CREDENTIALS, Cause.WRONG_TRANSACTION, Cause.BUSY)
+MESSAGE = "hsm-validate: this is only a check"
+"""The text that the message checks ask to have signed."""
 
-
-@dataclass
-class Ledger:
-    """What we did, for comparing with the device's counters."""
-
-    before: Status
-    approvals: int = 0
-    refusals: int = 0
-    sats: dict[int, int] = field(default_factory=dict)
-    refused: list[Result] = field(default_factory=list)
-    """Each answer to a request for which the device counted a refusal."""
-    unsure: bool = False
+NO_WALLET = "probes need wallet.descriptor or fixtures in the config"
+NO_CARD = "the device refuses everything until its MicroSD card is back"
 
 
-def counted_between(before: HsmStatus, after: HsmStatus) -> tuple[int, int]:
-    """Approvals and refusals."""
-    return (after.approvals or 0) - (before.approvals or 0), (after.refusals or 0) - (
-        before.refusals or 0
-    )
+class Target(Observer):
+    """One run against one bunker. Making it reads the users' secrets, unless it is `passive`."""
 
-
-class Target:
     def __init__(
         self,
         deployment: Deployment,
         client: BunkerClient,
         *,
         passive: bool = False,
-        clock: Clock | None = None,
         announce: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self.deployment, self.client, self.passive, self.announce = (
-            deployment,
-            client,
-            passive,
-            announce,
-        )
-        self.name = deployment.name or client.url
+        super().__init__(deployment, client, passive=passive)
+        self.announce = announce
         self.credentials = {} if passive else deployment.credentials()
-        self.clock = clock or RealClock()
-        self.ledger: Ledger | None = None
-        self.hidden = False
-        """The running policy is neither shown nor proved by its hash."""
+        self.ledger: Ledger = []
         self.halted: str | None = None
         """Why nothing more may be sent."""
-        self.distrusted = False
-        """A probe has shown that the policy is not the expected one."""
-        self.crossed = False
-        """The counters moved by more than the last request explains."""
+        self.spending_barred: str | None = None
+        """Why no more probes that pay may be sent."""
         self.accepted_steps: dict[str, int] = {}
-        self._steps = Steps(self.clock)
-        self._answers: dict[Probe, SignResult] = {}
-        self._status: Status | None = None
+        """By user, the TOTP step at which the device last accepted them."""
+        self.steps_of_others: dict[str, int] = {}
+        """By user, the last TOTP step that the device turned out to know as used already."""
+        self._answered: dict[Probe, Entry[SignResult]] = {}
 
     @property
-    def has_status(self) -> bool:
-        return self._status is not None
+    def wallet(self) -> WatchedWallet:
+        """Holds the check back if the config has none."""
+        return self.deployment.wallet or hold(NO_WALLET)
 
-    @property
-    def status(self) -> Status:
-        """The last that was fetched."""
-        if self._status is None:
-            raise RuntimeError("a check that reads the status must need the session check")
-        return self._status
-
-    async def refresh(self) -> Status:
-        self._status = await self.client.status()
-        return self._status
-
-    @cached_property
-    def running_policy(self) -> Policy | None:
-        document = read_summary(self.status.hsm.summary or "")
-        return None if document is None else offline.load(document)
-
-    @cached_property
-    def prober(self) -> Prober:
-        if self.deployment.wallet is None:
-            hold("probes need wallet.descriptor or fixtures in the config")
-        return Prober(self.deployment.policy, self.deployment.wallet)
-
-    def objection_to(self, probe: Probe, meant_for: int | None) -> str | None:
-        """Why the budget guard would not let this probe go now. `meant_for` is the rule that should sign it."""
-        expected, running, hsm = self.deployment.policy, self.running_policy, self.status.hsm
-        if running:
-            # What a probe costs depends on the policy that is really there, now or once the period ends.
-            fresh = [0] * len(running.rules)
-            spent = list(hsm.has_spent or fresh)
-            signers = [
-                (self.prober.verdict(probe, state, running).rule, state) for state in (spent, fresh)
-            ]
-            signers.append((signers[1][0] if meant_for else None, spent))
-            reasons = (
-                guards.over_half_budget(running, rule, probe.sats, state, known=True)
-                for rule, state in signers
-            )
-            return next(filter(None, reasons), None)
-        if self.distrusted and probe.sats:
-            return (
+    def note_surprise(self) -> None:
+        """The policy is not the expected one. Unless it is shown, nothing more may be spent."""
+        if not self.running.shown:
+            self.spending_barred = (
                 "the hidden policy has failed a check, so there is no telling what this would spend"
             )
-        # Budgets are hidden, but no approval can have spent more than the rule's cap.
-        ledger = self.ledger or Ledger(self.status)
-        others = (hsm.approvals or 0) - ledger.approvals
-        caps = [
-            rule.per_period if rule.max_amount is None else rule.max_amount
-            for rule in expected.rules
-        ]
-        worst = [
-            others * (cap or 0) + ledger.sats.get(number, 0) for number, cap in enumerate(caps, 1)
-        ]
-        return guards.over_half_budget(expected, meant_for, probe.sats, worst, known=False)
+
+    async def sign_message(self, path: str) -> Entry[MessageResult]:
+        """Ask for a signature on `MESSAGE`."""
+        async with self._turn([]) as before:
+            self._require_clear(before, [])
+            started = self.client.clock.time()
+            result = await self.client.sign_message(MESSAGE, path)
+            return await self._enter(result, before.hsm, started)
 
     async def send(
-        self, probe: Probe, meant_for: int | None = None, manner: Manner = "right"
-    ) -> SignResult:
-        """The same probe is paid for once. A step that someone else had just used is tried again with the next."""
-        if manner == "right" and probe in self._answers:
-            return self._answers[probe]
+        self, *choices: Probe, meant_for: int | None = None, attempt: Attempt = Attempt.RIGHT
+    ) -> Entry[SignResult]:
+        """Send the first of these probes that the budget guard lets go. They have the same users.
+
+        `meant_for` is the rule that should sign it. The same probe is paid for once in a run.
+        """
+        if attempt is Attempt.REPLAYED:
+            return await self._send_once(choices, meant_for, attempt)
+        if attempt is Attempt.RIGHT and choices[0] in self._answered:
+            return self._answered[choices[0]]
+        # Someone who shares no memory of steps with us may just have used this one.
         for _ in range(2):
-            result = await self._send_once(probe, meant_for, manner)
-            if manner == "replayed" or "replay" not in result.auth_failures.values():
-                if manner == "right":
-                    self._answers[probe] = result
-                return result
-        user = next(iter(result.auth_failures))
+            entry = await self._send_once(choices, meant_for, attempt)
+            if not self._replaying(entry.result):
+                if attempt is Attempt.RIGHT and entry.probe:
+                    self._answered[entry.probe] = entry
+                return entry
         hold(
-            f"two TOTP steps in a row were used up for {user}: other traffic, or a code from the future locked them out"
+            f"two TOTP steps in a row were used up for {', '.join(entry.result.auth_failures)}: "
+            "other traffic, or a code from the future locked them out"
         )
 
-    async def sign_message(self, path: str) -> MessageResult:
-        ledger = await self._clear_to_send(1)
-        result = await self.client.sign_message("hsm-validate: this is only a check", path)
-        await self._account(ledger, result)
-        return result
-
-    async def _send_once(self, probe: Probe, meant_for: int | None, manner: Manner) -> SignResult:
-        if missing := [user for user in probe.users if user not in self.credentials]:
-            hold(f"the config has no secret for {', '.join(missing)}")
-        credentials = [self.credentials[user] for user in probe.users]
-        at_stake = 2 if credentials else 1  # taking a credential back can cost a refusal too
-        if reason := self.halted or guards.too_many_refusals(self.status, at_stake):
-            hold(reason)  # before waiting for a step that would not be used
-        if manner != "replayed":
-            if seconds := self._steps.seconds_until_unused(credentials):
+    async def _send_once(
+        self, choices: Sequence[Probe], meant_for: int | None, attempt: Attempt
+    ) -> Entry[SignResult]:
+        users = choices[0].users
+        if reason := guards.missing_secrets(users, self.credentials):
+            hold(reason)
+        secrets = [self.credentials[user] for user in users]
+        waiting_for = [secret for secret in secrets if isinstance(secret, Totp)]
+        if attempt is Attempt.REPLAYED:
+            waiting_for = []
+        if waiting_for:
+            # No wait for a step that the guards would not let us use.
+            self._require_clear(self.last_status or self.status, secrets)
+            if seconds := await self.client.seconds_until_totp_step(waiting_for):
                 self.announce(f"waiting {seconds:.0f} s for a fresh TOTP step")
-            await self._steps.wait_for_unused(credentials)
-        ledger = await self._clear_to_send(at_stake)
-        if reason := self.objection_to(probe, meant_for):
-            hold(reason)
-        if any(isinstance(each, Totp) for each in credentials) and (
-            reason := guards.skewed_clock(self.status)
-        ):
-            hold(f"no TOTP code is sent while {reason}")
-        if probe.own:
-            self.announce(f"sending {probe}")
+        async with self._turn(waiting_for) as before:
+            self._require_clear(before, secrets)
+            probe = self._affordable(choices, meant_for, before.hsm)
+            if probe.own:
+                self.announce(f"sending {probe}")
+            started = self.client.clock.time()
+            step = int(started // TOTP_SECONDS)
+            auth = [self._credential(secret, step, attempt) for secret in secrets]
+            result = await self.client.submit_psbt(probe.build(self.wallet), auth=auth)
+            if attempt is Attempt.RIGHT and (result.approved or result.cause is Cause.POLICY):
+                self.accepted_steps |= dict.fromkeys(users, step)
+            if attempt is not Attempt.REPLAYED:
+                self.steps_of_others |= dict.fromkeys(self._replaying(result), step)
+            rule = self._signer(probe, meant_for, before.hsm)
+            return await self._enter(result, before.hsm, started, probe, rule)
 
-        step, spent = self._steps.current, self.status.hsm.has_spent
-        auth = [self._credential(each, step, manner) for each in credentials]
-        result = await self.client.submit_psbt(probe.build(self.prober.wallet), auth=auth)
-        if manner == "right" or (manner == "wrong" and "replay" in result.auth_failures.values()):
-            self._steps.mark_used(credentials, step)
-        if manner == "right" and (result or result.cause is Cause.POLICY):
-            self.accepted_steps |= {
-                each.user: step for each in credentials if isinstance(each, Totp)
-            }
-        running = self.running_policy
-        signer = (
-            self.prober.verdict(probe, list(spent or ()), running).rule if running else meant_for
-        )
-        if result.status is SignStatus.SIGNED and signer:
-            ledger.sats[signer] = ledger.sats.get(signer, 0) + probe.sats
-        await self._account(ledger, result)
-        return result
+    @asynccontextmanager
+    async def _turn(self, waiting_for: Sequence[Credential]) -> AsyncIterator[Status]:
+        """The turn, at a TOTP step that these users have not used, and a fresh status."""
+        if self.halted:
+            hold(self.halted)
+        timeout = self.client.timeout
+        if waiting_for:
+            timeout += 2 * TOTP_SECONDS  # a payout may get the next step first
+        async with self.client.turn(auth=waiting_for, timeout=timeout):
+            yield await self.read_status()
 
-    def _credential(self, credential: Totp | Password, step: int, manner: Manner) -> Credential:
-        user = credential.user
-        if isinstance(credential, Password):
-            return (
-                credential
-                if manner == "right"
-                else Password(user, "hsm-validate: a wrong password")
-            )
-        step = self.accepted_steps[user] if manner == "replayed" else step
-        if manner != "wrong":
-            return Code(user, credential.guess(step), step)
-        window = {credential.guess(step - back) for back in range(3)}
-        return Code(user, next(code for digit in "0123" if (code := digit * 6) not in window), step)
-
-    async def _clear_to_send(self, at_stake: int) -> Ledger:
-        status = self.status if self.halted else await self.refresh()
-        gone = None if status.hsm.active else "the device is no longer attached and in HSM mode"
-        if (
-            reason := self.halted
-            or gone
+    def _require_clear(self, status: Status, secrets: Sequence[Totp | Password]) -> None:
+        reason = (
+            self.halted
+            or guards.changed_device(self.status, status)
             or guards.others_at_work(status)
-            or guards.too_many_refusals(status, at_stake)
-        ):
+            or guards.too_many_refusals(status.hsm.refusals, with_credentials=bool(secrets))
+        )
+        if reason:
             hold(reason)
-        self.ledger = self.ledger or Ledger(status)
-        return self.ledger
+        timed = any(isinstance(secret, Totp) for secret in secrets)
+        if timed and (skew := guards.skewed_clock(status)):
+            hold(f"no TOTP code is sent while {skew}")
 
-    async def _account(self, ledger: Ledger, result: Result) -> None:
-        signed, refused = result.status is SignStatus.SIGNED, result.status is SignStatus.REJECTED
-        ledger.approvals, ledger.refusals = ledger.approvals + signed, ledger.refusals + refused
-        ledger.unsure |= result.may_have_signed and not signed
-        if result.status in (SignStatus.TIMEOUT, SignStatus.WS_ERROR):
-            self.halted = "an earlier request got no answer"
-            return
-        before, after = self.status.hsm, (await self.refresh()).hsm
-        approvals, refusals = counted_between(before, after)
-        self.crossed = refusals + approvals > 1
-        if (refusals, approvals) == (1, 0):
-            ledger.refused.append(result)
-        if (after.last_refusal or "").startswith("Could not log") and refused:
-            self.halted = "the device refuses everything until its MicroSD card is back"
-        if result.cause in _CROSSED:
-            hold(f"other traffic crossed this check: {result.reason}")
+    def _affordable(self, choices: Sequence[Probe], meant_for: int | None, hsm: HsmStatus) -> Probe:
+        reasons = []
+        for probe in choices:
+            reason = self._over_budget(probe, meant_for, hsm)
+            if reason is None:
+                return probe
+            reasons.append(reason)
+        hold(reasons[0])
+
+    def _over_budget(self, probe: Probe, meant_for: int | None, hsm: HsmStatus) -> str | None:
+        if probe.sats and self.spending_barred:
+            return self.spending_barred
+        if shown := self.running.shown:
+            spend = probe.spend(self.wallet)
+            spent = hsm.has_spent or ()
+            return guards.over_shown_budget(shown, spent, probe, spend, should_sign=bool(meant_for))
+        if meant_for:
+            expected = self.deployment.policy
+            return guards.over_hidden_budget(expected, meant_for, hsm, self.ledger, probe.sats)
+        return None
+
+    def _credential(self, secret: Totp | Password, step: int, attempt: Attempt) -> Credential:
+        if attempt is Attempt.WRONG:
+            return wrong_credential(secret, step)
+        if attempt is Attempt.REPLAYED:
+            return right_credential(secret, self.accepted_steps[secret.user])
+        return right_credential(secret, step)
+
+    def _replaying(self, result: SignResult) -> list[str]:
+        """The users whose code the device refused as a used one."""
+        replay = self.deployment.policy.firmware.word(CredentialProblem.REPLAY)
+        return [user for user, problem in result.auth_failures.items() if problem == replay]
+
+    def _signer(self, probe: Probe, meant_for: int | None, hsm: HsmStatus) -> int | None:
+        if shown := self.running.shown:
+            spend = probe.spend(self.wallet)
+            return judge(shown, spend, probe.users, spent=hsm.has_spent or ()).rule
+        return meant_for
+
+    async def _enter(
+        self,
+        result: Answer,
+        before: HsmStatus,
+        started: float,
+        probe: Probe | None = None,
+        rule: int | None = None,
+    ) -> Entry[Answer]:
+        """Read the counters again, and put the request into the ledger."""
+        after = None
+        if result.status not in (SignStatus.TIMEOUT, SignStatus.WS_ERROR):
+            with suppress(BunkerError):
+                status = await self.read_status()
+                after = status.hsm if status.hsm.active else None
+        entry = Entry(result, before, after, self.client.clock.time() - started, probe, rule)
+        self.ledger.append(entry)
+        no_card = self.deployment.policy.firmware.word(RefusalProblem.CANNOT_LOG)
+        if after is None:
+            self.halted = "the device gave no answer during an earlier check"
+        elif entry.refused and entry.last_refusal == no_card:
+            self.halted = NO_CARD
+        if entry.approved and not result:
+            self.spending_barred = "an earlier probe was approved, spent its amount and then failed"
+        return entry

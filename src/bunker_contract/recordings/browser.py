@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import aiohttp
 
-from ckbunker_client.transport.route import Route, RouteConnector
+from ckbunker_client import Route
 from ckbunker_client.wire.frames import PING, Page, parse_page
 
+from ..engine.plain_http import RouteConnector
 from ..testing.harness import MEMORY_URL
 from .format import Json, reply
 
@@ -16,7 +17,10 @@ _TURNS_TO_SETTLE = 60
 
 
 async def settle(task: asyncio.Task[Any] | None = None) -> None:
-    """In memory nothing takes time: what has not happened after a few turns of the loop never will."""
+    """Let the event loop run until this task is done, or nothing more happens.
+
+    In memory nothing takes time: what has not happened after a few turns of the loop never will.
+    """
     for _ in range(_TURNS_TO_SETTLE):
         if task and task.done():
             return
@@ -24,6 +28,8 @@ async def settle(task: asyncio.Task[Any] | None = None) -> None:
 
 
 class Browser:
+    """One cookie and one socket. Use it with `async with`."""
+
     def __init__(self, route: Route) -> None:
         self.http = aiohttp.ClientSession(MEMORY_URL, connector=RouteConnector(route))
         self._socket: aiohttp.ClientWebSocketResponse | None = None
@@ -40,28 +46,36 @@ class Browser:
         await self.http.close()
 
     async def page(self, path: str = "/") -> Page:
+        """Load a page, for its status and its socket's token."""
         async with self.http.get(path) as response:
             return parse_page(await response.text())
 
     async def socket(self) -> aiohttp.ClientWebSocketResponse:
-        self._socket = self._socket or await self.http.ws_connect(
-            f"/websocket/{(await self.page()).token}"
-        )
+        """The tab's socket, which is opened at first use."""
+        if self._socket is None:
+            page = await self.page()
+            self._socket = await self.http.ws_connect(f"/websocket/{page.token}")
         return self._socket
 
     async def send(self, frame: str | bytes) -> None:
+        """Send a text or a binary frame as it is."""
         socket = await self.socket()
-        await (socket.send_str(frame) if isinstance(frame, str) else socket.send_bytes(frame))
+        if isinstance(frame, str):
+            await socket.send_str(frame)
+        else:
+            await socket.send_bytes(frame)
 
     async def replies(self) -> tuple[list[Json], str]:
-        """The frames up to the next pong, and whether the socket is then `open`, `silent` or `closed`."""
-        socket, frames = await self.socket(), list[Json]()
+        """The frames up to the next pong, and the socket's state: `open`, `silent` or `closed`."""
+        socket = await self.socket()
+        frames: list[Json] = []
         try:
             await socket.send_str(PING)
         except ConnectionError:
             return frames, "closed"
         while True:
-            await settle(receiving := asyncio.create_task(socket.receive()))
+            receiving = asyncio.create_task(socket.receive())
+            await settle(receiving)
             if receiving.cancel():
                 await asyncio.wait([receiving])
                 return frames, "silent"
@@ -70,13 +84,17 @@ class Browser:
                 return frames, "closed"
             if "_pong" in message.json():
                 return frames, "open"
-            frames += filter(None, [reply(message.data)])
+            if frame := reply(message.data):
+                frames.append(frame)
 
     async def act(self, action: str, *args: object) -> list[Json]:
+        """Send one action, and give its replies."""
         await self.send(json.dumps({"action": action, "args": args}))
-        return (await self.replies())[0]
+        frames, _ = await self.replies()
+        return frames
 
     async def request(self, line: str) -> Json:
+        """Make a request such as `GET /setup`, and give the response as it is recorded."""
         method, path = line.split()
         if method == "UPGRADE":
             try:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from os.path import commonprefix
 
-from coldcard_model import Firmware
+from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, Firmware
 
-from .format import FORMAT, Json
+from ..analysis.fitting import loaded_by_each
+from ..analysis.summary_reader import read_status
+from .format import Json
 from .masks import comparable
 from .replay import replay
 
@@ -27,16 +28,44 @@ _EXCERPT_LENGTH = 300
 
 
 async def compare(recording: Json, firmware: Firmware | None = None) -> list[str]:
-    """One entry for each difference, on this firmware or else the one that the recording names.
-
-    Raises ValueError for a format that this release does not know.
-    """
-    version = recording.get("format", FORMAT)
-    if version != FORMAT:
-        raise ValueError(f"it is in format {version}, and this release reads format {FORMAT}")
+    """One entry for each difference, on this firmware or else the one that the recording names."""
     if firmware:
-        recording = recording | {"device": recording["device"] | {"firmware": firmware.release}}
+        recording = on_firmware(recording, firmware)
     return list(differences(recording, await replay(recording)))
+
+
+def on_firmware(recording: Json, firmware: Firmware) -> Json:
+    """The recording, with its device said to run this firmware."""
+    device = recording["device"] | {"firmware": firmware.release}
+    if firmware.hardware:
+        device["hardware"] = True
+    return recording | {"device": device}
+
+
+async def with_fitting_firmware(recording: Json) -> Json:
+    """A live recording that names no firmware gets the one on which the fake differs least.
+
+    A status leaves several open, which their previews and errors then tell apart.
+    """
+    if "live" not in recording or "firmware" in recording["device"]:
+        return recording
+    counts = {}
+    for firmware in _candidates(recording):
+        counts[firmware] = len(await compare(recording, firmware))
+        if counts[firmware] == 0:
+            break
+    return on_firmware(recording, min(counts, key=counts.__getitem__, default=DEFAULT_FIRMWARE))
+
+
+def _candidates(recording: Json) -> list[Firmware]:
+    """The modelled ones that fit the first status, or if none does, all that load the policy."""
+    status = recording["initial_status"]
+    loading = [policy.firmware for policy in loaded_by_each(recording["device"]["policy"])]
+    modelled = [firmware for firmware in loading if firmware.release in FIRMWARES]
+    reading = read_status(status.get("hsm.summary") or "", status.get("hsm.policy_hash"))
+    if reading:
+        return [firmware for firmware in modelled if firmware in reading.firmwares] or modelled
+    return modelled
 
 
 def differences(real: Json, fake: Json) -> Iterator[str]:
@@ -100,6 +129,8 @@ def _describe(place: str, real: object, fake: object) -> str:
     """Both values, from a little before where they part."""
     recorded = json.dumps(real, sort_keys=True)
     played = json.dumps(fake, sort_keys=True)
-    start = max(len(commonprefix([recorded, played])) - _EXCERPT_LEAD, 0)
+    pairs = enumerate(zip(recorded, played, strict=False))
+    fork = next((index for index, (one, other) in pairs if one != other), 0)
+    start = max(fork - _EXCERPT_LEAD, 0)
     excerpt = slice(start, start + _EXCERPT_LENGTH)
     return f"{place}\n    recorded: {recorded[excerpt]}\n    the fake: {played[excerpt]}"

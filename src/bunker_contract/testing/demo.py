@@ -5,24 +5,23 @@ from contextlib import asynccontextmanager
 
 from fake_bunker import ALICE_SECRET, TWO_TIER, DescriptorAccount, FakeBunker
 
-from ..analysis import offline
-from ..config.deployment import Deployment, Secret
+from ..config import Deployment, Secret, UserSecret
 from ..config.wallet import WatchedWallet
 from ..engine.target import Target
 from .harness import MEMORY_URL, loopback
 
 
 def demo_deployment() -> Deployment:
+    """What a `FakeBunker()` is, on any firmware."""
     wallet = WatchedWallet(DescriptorAccount(FakeBunker().descriptor()), "XTN", "")
     return Deployment(
         name="the embedded fake",
         url=MEMORY_URL,
-        policy=offline.load(dict(TWO_TIER)),
-        source="file",
+        document=TWO_TIER,
         chain=wallet.chain,
         fingerprints=wallet.fingerprints,
         wallet=wallet,
-        users={"alice": ("totp", Secret("alice", value=ALICE_SECRET))},
+        users={"alice": UserSecret("totp", Secret("alice", value=ALICE_SECRET))},
     )
 
 
@@ -32,4 +31,4 @@ async def fake_target(
 ) -> AsyncIterator[Target]:
     """The deployment's URL is not used: the target is in memory, on the fake's clock."""
     async with loopback(bunker) as pair:
-        yield Target(deployment, pair.client, passive=passive, clock=pair.bunker.clock)
+        yield Target(deployment, pair.client, passive=passive)

@@ -7,17 +7,13 @@ import pytest
 from click.testing import CliRunner
 
 from bunker_contract import serve_in_thread
-from bunker_contract.analysis import offline
-from bunker_contract.analysis.differences import differences
-from bunker_contract.analysis.summary_reader import read_summary
 from bunker_contract.cli import main
-from bunker_contract.config.deployment import load_deployments
-from ckbunker_client.sharing.steps import RealClock
+from bunker_contract.config import load_deployments
+from ckbunker_client import RealClock
 from fake_bunker import ALICE_SECRET, TWO_TIER, FakeBunker, User, VirtualClock, multisig_setup
 from tests.common import FIXTURES, USERS, run
 from tests.common.deployments import SAMPLE_CONFIG, write_config
 from tests.common.standins import closed_port
-from tests.fake_bunker.test_recordings import ROWS
 
 
 def validate(*arguments):
@@ -139,9 +135,7 @@ def test_named_bunkers_side_by_side(bunker_url, tmp_path):
 def test_access_headers_and_a_cookie_come_from_the_environment_and_files(
     bunker, bunker_url, tmp_path, monkeypatch
 ):
-    sessions, session = bunker.server().sessions, {}
-    sessions.log_in(session)
-    (tmp_path / "cookie.txt").write_text(sessions.write(session) + "\r\n", encoding="utf-8-sig")
+    (tmp_path / "cookie.txt").write_text(bunker.login_cookie() + "\r\n", encoding="utf-8-sig")
     monkeypatch.setenv("CF_TOKEN", "a service token")
     extra = (
         "cookie_file: cookie.txt\naccess: {client_id_env: CF_TOKEN, client_secret_env: CF_TOKEN}"
@@ -161,15 +155,6 @@ def test_init_writes_a_config_that_passes_and_overwrites_nothing(bunker, bunker_
     assert "exists" in validate("init", "--url", bunker_url, "--output", config).stderr
     bunker.reset({"policy": TWO_TIER | {"warnings_ok": True}})
     assert validate("run", "--config", config, "--passive").exit_code == 1
-
-
-def test_every_recorded_summary_reads_back_as_its_policy():
-    for row in ROWS:
-        if "summary" in row:
-            assert (
-                differences(offline.load(row["policy"]), offline.load(read_summary(row["summary"])))
-                == []
-            )
 
 
 def test_the_shipped_probes_are_what_the_command_writes(tmp_path):

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from bunker_contract.checks.plan import plan
-from bunker_contract.config.config_file import ConfigError
-from bunker_contract.config.deployment import load_deployments
+from bunker_contract.config import ConfigError, load_deployments
 from fake_bunker import ALICE_SECRET, TWO_TIER, FakeBunker, multisig_setup
 from tests.common import FIXTURES, PAYEES, USERS
 from tests.common.deployments import SAMPLE_CONFIG, validate, write_config
