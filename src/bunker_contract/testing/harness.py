@@ -8,7 +8,16 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from ckbunker_client import BunkerClient, Credential, Hotp, Options, Password, Route, Totp
+from ckbunker_client import (
+    BunkerClient,
+    Credential,
+    Hotp,
+    MemoryTurns,
+    Options,
+    Password,
+    Route,
+    Totp,
+)
 from ckbunker_client.sync import LoopThread
 from fake_bunker import Clock, FakeBunker, FakeColdcard, Fault, Setup
 from fake_bunker.app import running, serve
@@ -25,12 +34,13 @@ class Pair:
     def __init__(self, bunker: FakeBunker, route: Route) -> None:
         self.bunker = bunker
         self.route = route
+        self._turns = MemoryTurns()
         self.client = self.new_client()
         self.psbt = bunker.psbt
 
     def new_client(self, **options: Unpack[Options]) -> BunkerClient:
         """Another client of the same fake, on the fake's clock. Use it with `async with`."""
-        defaults: Options = {"route": self.route, "clock": self.bunker.clock}
+        defaults: Options = {"route": self.route, "clock": self.bunker.clock, "turns": self._turns}
         return BunkerClient(MEMORY_URL, **(defaults | options))
 
     def credential(self, user: str = "alice") -> Credential:
