@@ -30,6 +30,6 @@ for await (const [data] of on(socket, "message", { signal: AbortSignal.timeout(3
 }
 socket.close();
 
-// A real client must also verify that this is its own transaction, validly signed.
+// A real client must also verify that this is its own transaction, as client.mjs does.
 if (transaction) console.log(`signed: ${transaction}`);
 else process.exitCode = 1;
