@@ -1,9 +1,10 @@
 // Checking what came back against what was sent. Each function throws unless it is sound.
 import { createHash } from "node:crypto";
-import { schnorr, secp256k1 } from "@noble/curves/secp256k1";
+import { schnorr, secp256k1 } from "@noble/curves/secp256k1.js";
 import * as btc from "@scure/btc-signer";
 
-const OPTIONS = { allowUnknown: true, allowUnknownOutputs: true, allowLegacyWitnessUtxo: true };
+const OPTIONS = { unknown: "ignore", allowUnknownOutputs: true, allowLegacyWitnessUtxo: true };
+const DER = { format: "der", prehash: false };
 
 const hex = bytes => Buffer.from(bytes).toString("hex");
 const sha256 = bytes => createHash("sha256").update(bytes).digest();
@@ -74,7 +75,7 @@ function newSignatures(psbt, index, signatures) {
   const partialSig = [];
   for (const [pubkey] of input.bip32Derivation ?? []) {
     const signature = signatures.find(
-      item => item.at(-1) === sighash && secp256k1.verify(item.slice(0, -1), digest, pubkey),
+      item => item.at(-1) === sighash && secp256k1.verify(item.slice(0, -1), digest, pubkey, DER),
     );
     if (signature && !known.includes(hex(pubkey))) partialSig.push([pubkey, signature]);
   }
@@ -86,10 +87,10 @@ export function checkMessage(text, signature, address, segwit) {
   const raw = Buffer.from(signature, "base64");
   const prefix = Buffer.from([24, ...Buffer.from("Bitcoin Signed Message:\n"), text.length]);
   const digest = sha256(sha256(Buffer.concat([prefix, Buffer.from(text)])));
-  const pubkey = secp256k1.Signature.fromCompact(raw.subarray(1))
+  const pubkey = secp256k1.Signature.fromBytes(raw.subarray(1))
     .addRecoveryBit((raw[0] - 27) & 3)
     .recoverPublicKey(digest)
-    .toRawBytes();
+    .toBytes();
   const pay = segwit ? btc.p2wpkh : btc.p2pkh;
   if (![btc.NETWORK, btc.TEST_NETWORK].some(network => pay(pubkey, network).address === address)) {
     throw new Error("the signature is not of this message by that address");
@@ -99,7 +100,7 @@ export function checkMessage(text, signature, address, segwit) {
 // A PSBT that reaches the policy, spends no budget and can never be signed: it moves an invented
 // coin to "change" under a key that the device does not have.
 export function decoy(xfp) {
-  const pubkey = secp256k1.getPublicKey(secp256k1.utils.randomPrivateKey());
+  const pubkey = secp256k1.getPublicKey(secp256k1.utils.randomSecretKey());
   const coin = { script: btc.p2wpkh(pubkey).script, amount: 1000n };
   const bip32Derivation = [[pubkey, { fingerprint: parseInt(xfp, 16), path: [0] }]];
   const psbt = new btc.Transaction();

@@ -17,7 +17,7 @@ from .scenarios import EVERYDAY
 from .trial import AMPLE_SECONDS, ANY, CAP, FAILED, REFUSED, SHORT_SECONDS, SIGNED, Scenario, Trial
 
 _WRONG_SECRET = "KRSXG5CTMVRXEZLU"
-_STALL_SECONDS = SHORT_SECONDS + 0.5
+_STALL_SECONDS = SHORT_SECONDS + 0.3
 
 _INVARIANTS = {
     "decline_a_warning": (7,),
@@ -32,10 +32,13 @@ _INVARIANTS = {
     "expired_session": (25,),
 }
 
-# Where not every point makes a scenario. Each stall takes real time, and no client can keep out a
-# credential that appears after its last frame.
+# The faults that are not played at every point
 _POINTS = {
+    # These take real time, and their other points ask nothing new of a client.
     Fault.STALL: (Point.BEFORE_SIGN, Point.PAGE, Point.AFTER_SIGN),
+    Fault.EXPIRED_SESSION: (Point.PAGE, Point.UPGRADE, Point.SUBMIT),
+    Fault.DROP_BEFORE_SIGN: (Point.SUBMIT, Point.PAGE, Point.UPGRADE, Point.UPLOAD),
+    # No client can keep out a credential that appears after its last frame.
     Fault.FOREIGN_CREDENTIAL: (Point.UPLOAD, Point.PAGE, Point.UPGRADE),
 }
 _AT_THE_EXPLORER = (Point.BROADCAST, Point.AFTER_BROADCAST)

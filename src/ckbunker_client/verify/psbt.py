@@ -4,11 +4,9 @@ embit's class would not do: it takes many invalid PSBTs, changes a sequence of 0
 version 2's lock times.
 """
 
-import sys
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
 
 from ..causes import Cause
 from ..errors import BunkerError
@@ -213,10 +211,3 @@ def _read_coin(fields: Fields, outpoint: bytes) -> TxOut | None:
     if claimed not in (None, coin):
         raise ValueError("its witness UTXO contradicts its previous transaction")
     return coin
-
-
-def __getattr__(name: str) -> Any:
-    """Names that have moved to the package, until their users have followed."""
-    if name in ("Parsed", "PsbtSource", "MAX_PSBT_BYTES", "load_psbt", "read_for_upload"):
-        return getattr(sys.modules[str(__package__)], name.replace("Parsed", "Psbt"))
-    raise AttributeError(name)
