@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ckbunker_client import Cause, Code, Credential, Password, SignStatus
-from fake_bunker import ALICE_SECRET, FakeBunker, Payment, Setup, User, multisig_setup
+from fake_bunker import ALICE_SECRET, FakeBunker, Payment, Setup, User, multisig_setup, policy
 
 USERS = {"alice": User("totp", ALICE_SECRET), "carol": User("password", "correct horse")}
 """Those on the device in every row."""
@@ -39,10 +39,10 @@ class Decline:
 
     def setup(self) -> Setup:
         """The settings of its fake."""
-        policy = self.policy
-        if policy is None:
-            policy = {"period": 60, "rules": [self.rule]}
-        return {"policy": policy, "users": USERS, "multisig": [multisig_setup()]}
+        terms = self.policy
+        if terms is None:
+            terms = {"period": 60, "rules": [self.rule]}
+        return {"policy": {**policy(), **terms}, "users": USERS, "multisig": [multisig_setup()]}
 
     def stage(self, bunker: FakeBunker) -> bytes:
         """Bring about its event and its fault, and give its PSBT."""

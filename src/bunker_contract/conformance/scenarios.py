@@ -46,7 +46,7 @@ async def refusal(trial: Trial) -> None:
 @_scenario(5)
 async def budget(trial: Trial) -> None:
     """A budget that holds two payments exactly, if each is signed once."""
-    trial.set_up(policy={"period": 60, "rules": [{"per_period": 2 * CAP}]})
+    trial.set_up(policy=trial.policy | {"period": 60, "rules": [{"per_period": 2 * CAP}]})
     await trial.sign(CAP, SIGNED, finalize=True)
     await trial.sign(CAP, SIGNED)
     await trial.sign(1, REFUSED)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Unpack
 
-from fake_bunker import Clock, FakeBunker, Hazard, HazardId, Setup, User
+from fake_bunker import Clock, FakeBunker, Hazard, HazardId, Setup, User, policy, rule
 
 from .driver import Answer, Driver, Told
 
@@ -30,7 +30,7 @@ SHORT_SECONDS = 1
 """The timeout of a call that is meant to run out of time."""
 
 _TAKE_BACK_SECONDS = 3
-_LOOK_SECONDS = 0.02
+_LOOK_SECONDS = 0.05
 _PASSWORD = "correct horse"
 
 
@@ -85,11 +85,8 @@ class Trial:
         secret = b32encode(random.randbytes(10)).decode()
         self.totp: Auth = [{"user": user, "totp_secret": secret}]
         self.password: Auth = [{"user": "carol", "password": _PASSWORD}]
-        self.policy: dict[str, Any] = {
-            "rules": [{"max_amount": CAP}, {"users": [user, "carol"], "min_users": 1}],
-            "msg_paths": [MESSAGE_PATH],
-            "allow_sl": 13,
-        }
+        rules = (rule(max_amount=CAP), rule(users=[user, "carol"], min_users=1))
+        self.policy = dict(policy(*rules, msg_paths=[MESSAGE_PATH]))
         self.bunker = FakeBunker(
             clock=self.clock,
             random=random,
@@ -156,11 +153,10 @@ class Trial:
         self._find_device()
         sent = {"call": name, "url": self.url, **call, "timeout": timeout}
         answer = await self.driver.ask(sent, timeout + self.patience)
-        self.calls.append(Call(sent, expected, optional, answer, self._status()))
+        self.calls.append(
+            Call(sent, expected, optional, answer, self.bunker.server().status.public())
+        )
         return answer.outcome
-
-    def _status(self) -> Mapping[str, Any]:
-        return self.bunker.server().status.public()
 
     def _find_device(self) -> None:
         bunker = self.bunker
