@@ -180,8 +180,13 @@ DECLINES = {
         "a code names a TOTP step in the future",
         call={"auth": [Code("alice", "000000", step=60_000_001)]},
     ),
+    # The bunker has not noticed yet, and its words would be the same just after a signature.
     "unplugged": Decline(
-        _FAILED, Cause.DEVICE_MISSING, "the bunker has no Coldcard", first="unplug"
+        _FAILED,
+        Cause.DEVICE_MISSING,
+        "[Errno 111] Connection refused",
+        first="unplug",
+        may_have_signed=True,
     ),
     "slot taken": Decline(_FAILED, Cause.SLOT_TAKEN, "hash mismatch", fault="foreign_upload"),
     "bad signature": Decline(
@@ -211,7 +216,7 @@ DECLINES = {
     "stalled": Decline(
         SignStatus.TIMEOUT,
         Cause.TIMEOUT,
-        "after 120 s, still waiting for the device",
+        "after 120 s, still waiting for the device, which has the request and is slow to answer",
         fault="stall",
         may_have_signed=True,
     ),
