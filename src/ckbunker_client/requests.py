@@ -73,8 +73,10 @@ async def pay(payment: Payment, turn: Turn, status: Status, call: Call) -> None:
         if payment.confirm and code:
             call.waiting_for = "the person at the keypad"
             await awaited(payment.confirm(code))
+            status = await turn.ready(call, fresh=True)
+        else:
+            status = await turn.look_again(call)
         # Browsers take no turn, and have had time to come between.
-        status = await turn.ready(call, fresh=bool(code))
         require_none_waiting(status)
         if code and status.local_code_for(psbt.raw) != code:
             raise BunkerError(Cause.SLOT_TAKEN, "another request used up the confirmation code")

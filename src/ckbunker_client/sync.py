@@ -14,7 +14,7 @@ from .client import AddressFormat, Auth, BunkerClient
 from .options import Options
 from .results import MessageResult, PreviewResult, SignResult
 from .secrecy import hides_arguments
-from .sharing.holds import OPEN_HOLDS, Hold
+from .sharing.holds import OPEN_HOLDS, Hold, open_holds
 from .verify import PsbtSource
 from .wire.status import Status
 
@@ -159,7 +159,7 @@ class SyncBunkerClient:
 
         async def enter() -> tuple[Hold, ...]:
             await stack.enter_async_context(self._client.turn(auth=auth, timeout=timeout))
-            return OPEN_HOLDS.get()
+            return open_holds()
 
         try:
             OPEN_HOLDS.set(self._run(enter()))
@@ -167,6 +167,7 @@ class SyncBunkerClient:
         finally:
             if self._background:
                 self._run(stack.aclose())
+            OPEN_HOLDS.set(open_holds())
 
     def seconds_until_totp_step(self, auth: Auth, *, timeout: float | None = None) -> float:
         """See `BunkerClient.seconds_until_totp_step`."""

@@ -31,6 +31,11 @@ OPEN_HOLDS: ContextVar[tuple["Hold", ...]] = ContextVar("ckbunker_holds", defaul
 log = logging.getLogger("ckbunker_client")
 
 
+def open_holds() -> tuple["Hold", ...]:
+    """A task inherits its creator's holds, and may outlive them."""
+    return tuple(each for each in OPEN_HOLDS.get() if each.is_open)
+
+
 class Hold:
     """A claim on the turn. Once it exists, `end` must be called."""
 
@@ -56,6 +61,7 @@ class Hold:
             patience = 0
         if self.is_open:
             self.is_open = False
+            OPEN_HOLDS.set(open_holds())
             if patience and not self._has_work_left():
                 await self._release_now()
             else:
@@ -146,8 +152,7 @@ class Holds:
                 await hold.end(call.seconds_left, error)
                 raise
             if seconds == 0:
-                inside = [each for each in OPEN_HOLDS.get() if each.is_open]
-                OPEN_HOLDS.set((*inside, hold))
+                OPEN_HOLDS.set((*open_holds(), hold))
                 return hold
             await hold.end(call.seconds_left)
             if seconds:
@@ -167,7 +172,7 @@ class Holds:
     async def _enter(self, call: Call) -> Hold:
         """Get past this client's other calls."""
         while True:
-            ours = [each for each in OPEN_HOLDS.get() if each.holds is self and each.is_open]
+            ours = [each for each in open_holds() if each.holds is self]
             outer = next(reversed(ours), None)
             if outer is None and self._name is None:
                 self._name = await self._find_device(call)

@@ -103,6 +103,13 @@ class Turn:
             await asyncio.sleep(pause)
             pause = min(pause * 2, _POLL_SECONDS)
 
+    async def look_again(self, call: Call) -> Status:
+        """As `ready`, straight after a preview, whose answer has proved the socket alive."""
+        pushed = self._session.pushed_status()
+        if pushed and pushed.psbt_preview and self._is_as_we_left_it(pushed):
+            return pushed
+        return await self.ready(call)
+
     async def run(self, exchange: Exchange) -> None:
         """Send a request, and wait for its answer. Call `look` or `ready` just before."""
         record = self.record

@@ -108,30 +108,45 @@ class Garbled:
 Event = Pong | Pushed | Success | Refusal | Failure | Download | MessageSigned | Unrelated | Garbled
 
 
+class _PageUpdate(msgspec.Struct):
+    update_status: Status | None = None
+    msg_signing_result: str = ""
+
+
+class _Frame(msgspec.Struct):
+    """The keys that matter to us, of any frame."""
+
+    pong: int | None = msgspec.field(default=None, name="_pong")
+    vue_app_cb: _PageUpdate | None = None
+    selector: str = ""
+    html: str = ""
+    local_download: Download | None = None
+
+
+_decode_frame = msgspec.json.Decoder(_Frame).decode
+
+
 def parse_frame(data: str | bytes) -> Event:
     """The event that a frame from the bunker stands for. It never raises."""
     try:
-        match json.loads(data):
-            case {"_pong": _}:
-                return Pong()
-            case {"vue_app_cb": {"update_status": status}}:
-                return Pushed(msgspec.convert(status, Status))
-            case {"selector": ".js-api-success", "html": str(text)}:
-                return Success(text)
-            case {"selector": ".js-api-fail", "html": str(text)}:
-                # Other errors are escaped, so no text that a user chose can pass for this prefix.
-                if text.startswith(_REFUSAL):
-                    return Refusal(text.removeprefix(_REFUSAL))
-                return Failure(html.unescape(text))
-            case {"local_download": {"data": str(content)}}:
-                return Download(content)
-            case {"vue_app_cb": {"msg_signing_result": str(text)}} if "\n" in text:
-                return MessageSigned(*text.split("\n", 1))
-            case dict():
-                return Unrelated()
+        frame = _decode_frame(data)
     except (ValueError, RecursionError):
-        pass
-    return Garbled()
+        return Garbled()
+    if frame.pong is not None:
+        return Pong()
+    if update := frame.vue_app_cb:
+        if update.update_status:
+            return Pushed(update.update_status)
+        if "\n" in update.msg_signing_result:
+            return MessageSigned(*update.msg_signing_result.split("\n", 1))
+    if frame.selector == ".js-api-success":
+        return Success(frame.html)
+    if frame.selector == ".js-api-fail":
+        # Other errors are escaped, so no text that a user chose can pass for this prefix.
+        if frame.html.startswith(_REFUSAL):
+            return Refusal(frame.html.removeprefix(_REFUSAL))
+        return Failure(html.unescape(frame.html))
+    return frame.local_download or Unrelated()
 
 
 @dataclass(frozen=True)
