@@ -1,6 +1,7 @@
 """Changing a PSBT field by field."""
 
 from coldcard_model.bitcoin import psbt as container
+from coldcard_model.bitcoin.psbt_fields import UNSIGNED_TX
 
 
 def edited(raw, change):
@@ -8,7 +9,7 @@ def edited(raw, change):
     psbt = container.parse(raw)
     change(psbt)
     if not psbt.is_v2:
-        psbt.globals[container.UNSIGNED_TX] = psbt.tx.encode()
+        psbt.globals[UNSIGNED_TX] = psbt.tx.encode()
     return container.encode(psbt.globals, psbt.inputs, psbt.outputs)
 
 

@@ -50,7 +50,8 @@ class Decline:
             getattr(bunker, self.first)()
         if self.fault:
             bunker.inject(self.fault)
-        return bunker.psbt(**{"sats": 9_000} | self.psbt)
+        arguments: dict[str, Any] = {"sats": 9_000} | self.psbt
+        return bunker.psbt(**arguments)
 
 
 def _by_rule(reason: str, **rule: Any) -> Decline:
