@@ -7,7 +7,7 @@ import pytest
 
 from bunker_contract import loopback
 from bunker_contract.recordings.browser import settle
-from ckbunker_client import Cause, ConnectError
+from ckbunker_client import Cause, Code, ConnectError
 from ckbunker_client.wire import frames
 from fake_bunker import TWO_TIER, FakeBunker, NotModelled
 from tests.common import ANYTHING, MESSAGE_PATH, offer_code, submit, upload, with_browser
@@ -39,6 +39,16 @@ def test_a_lost_device_is_noticed_at_the_poll_and_retried_every_ten_seconds():
     assert (shown(bunker)["connected"], bunker.device.hsm.locker_reads) == (True, 2)
 
 
+def test_a_device_lost_between_polls_is_not_retried_before_the_next():
+    bunker = FakeBunker(poll_seconds=60)
+    bunker.unplug()
+    bunker.plug()
+    bunker.advance(59)
+    assert not shown(bunker)["connected"]
+    bunker.advance(1)
+    assert shown(bunker)["connected"]
+
+
 async def test_an_upload_does_not_notice_an_unplug():
     async with with_browser() as (pair, tab):
         pair.bunker.unplug()
@@ -56,10 +66,9 @@ async def test_a_reboot_resets_the_counters_drops_a_zero_cap_and_keeps_used_step
         after = await pair.client.status()
         assert (after.hsm.refusals, after.hsm.policy_hash == before.hsm.policy_hash) == (0, False)
         assert await pair.client.submit_psbt(pair.psbt(10**9))
-        async with pair.new_client() as other:
-            assert (
-                await other.submit_psbt(pair.psbt(1), auth=pair.credential())
-            ).auth_failures == {"alice": "replay"}
+        used = Code("alice", pair.bunker.code(), step=pair.bunker.totp_step)
+        replayed = await pair.client.submit_psbt(pair.psbt(1), auth=used)
+        assert replayed.auth_failures == {"alice": "replay"}
 
 
 async def test_after_a_reboot_the_policy_waits_for_a_person():
@@ -177,6 +186,26 @@ async def test_a_login_needs_both_answers_and_returns_to_the_page_asked_for():
         assert (await tab.request("GET /"))["has_ws_url"]
         await tab.request("GET /logout")
         assert (await tab.request("GET /"))["location"] == "/login"
+
+
+async def test_the_form_says_once_that_a_login_failed():
+    async def form():
+        async with tab.http.get("/login") as response:
+            return await response.text()
+
+    async with with_browser(mode="login") as (pair, tab):
+        assert "was wrong" not in await form()
+        await log_in(pair, tab, password="wrong")
+        assert "The password or the captcha was wrong" in await form()
+        assert "was wrong" not in await form()
+
+
+async def test_the_right_local_code_can_be_typed_while_the_client_waits_in_confirm():
+    async with loopback(policy={"rules": [{"local_conf": True}]}) as pair:
+        for _ in range(2):
+            psbt = pair.psbt(1)
+            assert await pair.client.submit_psbt(psbt, confirm=lambda _: pair.bunker.local_code())
+        assert (await pair.client.submit_psbt(pair.psbt(1))).cause is Cause.POLICY
 
 
 async def test_a_login_idles_out_after_ten_minutes():
