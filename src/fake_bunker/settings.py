@@ -1,13 +1,25 @@
 """What a fake is made from: the `device` and `bunker` objects of a recording."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from random import Random
 from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from coldcard_model import DEFAULT_FIRMWARE, DeviceError, NotModelled, explain, firmware_named
+from coldcard_model import (
+    DEFAULT_FIRMWARE,
+    DeviceError,
+    Firmware,
+    NotModelled,
+    Policy,
+    explain,
+    firmware_named,
+    load_policy,
+    read_json,
+)
 from coldcard_model.bitcoin.chain import Chain
 from coldcard_model.bitcoin.keys import Keyring
 from coldcard_model.device.coldcard import Coldcard
@@ -112,12 +124,21 @@ def build_device(settings: DeviceSettings, ticks: Callable[[], float], random: R
         except (ValueError, DeviceError) as error:
             raise SetupError(f"user {name!r}: {error}") from None
     if settings.policy is not None:
+        file = json.dumps(settings.policy)
+        wallets = tuple(wallet.name for wallet in device.wallets)
         try:
-            device.activate(device.load(settings.policy))
+            device.activate(_policy_in(file, tuple(device.users), wallets, firmware))
         except DeviceError as error:
             raise SetupError(str(error)) from None
     device.hsm_commands = settings.hsm_commands
     return device
+
+
+@lru_cache(maxsize=16)  # loading and hashing one is a third of making a fake, and it is immutable
+def _policy_in(
+    file: str, users: tuple[str, ...], wallets: tuple[str, ...], firmware: Firmware
+) -> Policy:
+    return load_policy(read_json(file), users, wallets, firmware)
 
 
 def _enrol(device: Coldcard, file: str) -> None:
