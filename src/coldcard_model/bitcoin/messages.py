@@ -7,7 +7,8 @@ from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.problems import MessageProblem, RuleProblem
 from . import paths
 from .chain import Chain, Form, address_of, hash256, locking_script
-from .keys import Keyring, recover_pubkey
+from .curve import recover_pubkey
+from .keys import Keyring
 from .transaction import sized
 
 MIN_LENGTH = 2

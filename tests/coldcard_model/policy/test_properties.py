@@ -7,12 +7,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from bunker_contract.strategies import amounts, policies
-from coldcard_model.errors import Refused
-from coldcard_model.policy.policy import Policy, Rule
-from fake_bunker import FakeBunker, NotModelled, SetupError
+from bunker_contract.strategies import amounts
+from coldcard_model import (
+    FIRMWARES,
+    Policy,
+    PolicyError,
+    PolicyProblem,
+    Refused,
+    Rule,
+    after_reboot,
+    load_policy,
+    summarise,
+)
+from fake_bunker import FakeBunker, NotModelled
 from fake_bunker.server.actions import ACTIONS
-from tests.common import USERS, run, upload, with_browser
+from tests.common import PAYEES, USERS, run, upload, with_browser
 
 WORDS = st.sampled_from(
     ["alice", "any", "m/1", "1", "all", "123456", "{}", "give_pw", "\ud800", "1e999999"]
@@ -32,20 +41,29 @@ JSON = st.recursive(
 )
 
 
+RULE_KEYS = sorted(Rule.__annotations__)
+FULL_RULE = {"users": ["alice"], "per_period": 5, "whitelist": PAYEES}
+
+
 @settings(max_examples=200)
-@given(policies(), st.sampled_from([*Policy.__annotations__, *Rule.__annotations__]), JSON)
-def test_a_mutated_policy_loads_or_is_named_invalid(policy, key, value):
-    policy = (
-        dict(policy, rules=[*policy["rules"], {key: value}])
-        if key in Rule.__annotations__
-        else policy | {key: value}
-    )
-    try:
-        status = FakeBunker(policy=policy).device.status()
-    except SetupError as error:
-        assert str(error)
+@given(
+    st.sampled_from([each.on_hardware() for each in FIRMWARES.values()]),
+    st.sampled_from([*Policy.__annotations__, *RULE_KEYS]),
+    JSON,
+)
+def test_a_policy_with_any_value_loads_or_is_named_invalid(firmware, key, value):
+    document = {"period": 60, "allow_sl": 1, "rules": [FULL_RULE]}
+    if key in RULE_KEYS:
+        document["rules"] = [FULL_RULE | {key: value}]
     else:
-        assert len(status["policy_hash"]) == 64
+        document[key] = value
+    try:
+        policy = load_policy(document, ["alice"], [], firmware)
+    except PolicyError as error:
+        assert isinstance(error.problem, PolicyProblem)
+    else:
+        assert summarise(policy, "XTN").count("- Rule #") == len(after_reboot(policy).rules)
+        assert bool(policy.hash) == firmware.has_policy_hash
 
 
 ENDS_THE_SOCKET = ("logout_everyone", "shutdown_bunker")
