@@ -16,8 +16,6 @@ from .requests import Request
 FIRST_PUSH_SECONDS = 0.25
 _KEEP_ALIVE_SECONDS = 120
 _KEPT_FRAMES = 100
-_TURNS_OF_THE_LOOP = 4
-"""Enough for bytes that have reached the machine to reach a handler."""
 _BREAKS = DROPS | {Fault.EXPIRED_SESSION}
 _PONG = json.dumps({"_pong": 1})
 
@@ -136,7 +134,7 @@ class Connection:
             self._last_push = text
             await self._socket.send_str(text)
 
-    # Faults and overlap
+    # Faults
 
     async def reach(self, point: Point) -> set[Fault]:
         """Let the faults that are armed at this point strike, and say which did."""
@@ -158,16 +156,6 @@ class Connection:
         if struck:
             self.note("fault", f"{fault} at {point}")
         return struck
-
-    async def let_others_arrive(self) -> None:
-        """Before a request ends, receive what others sent while the device worked.
-
-        The fake's device works without a pause, so their overlap would otherwise go unseen.
-        """
-        crowded = len(self.process.sockets) > 1 or self.environment.hazards.crowded
-        if crowded and not self.environment.faults.time_scale:
-            for _ in range(_TURNS_OF_THE_LOOP):
-                await asyncio.sleep(0)
 
     def drop(self) -> None:
         """Break the connection. Any thread may call it."""

@@ -27,8 +27,8 @@ class HazardWatch:
         self.found: deque[Hazard] = deque(maxlen=_KEPT)
         self.running: list[Request] = []
         """Requests for the device that have arrived and not ended."""
-        self.crowded = False
-        """Whether a page load has asked the device, so that the next one may be on its way."""
+        self.expects_company = False
+        """Whether something can arrive in the middle of a request. One socket in memory cannot."""
         self._last_upload: Entry | None = None
         self._unsubmitted_uploads: dict[int, Entry] = {}
         self._lost_answers: OrderedDict[Hashable, PaymentRecord] = OrderedDict()
@@ -49,7 +49,7 @@ class HazardWatch:
         if request.reach is Reach.DEVICE:
             self.running.append(request)
         if request.connection == PAGE_LOAD:
-            self.crowded = True
+            self.expects_company = True
 
     def ended(self, request: Request) -> None:
         """The request's handler is done, or will never run."""

@@ -12,7 +12,8 @@ nothing overlaps.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, NoReturn, TypeVar
 
 from coldcard_model import Busy, DeviceError, NotModelled, Refused
@@ -33,11 +34,12 @@ Result = TypeVar("Result")
 
 _ASK_AGAIN_SECONDS = 0.25
 """How long CKBunker waits before it asks whether the device is done."""
+_TURNS_TO_ARRIVE = 4
+"""Turns of the event loop in which bytes that have reached the machine reach a handler."""
 
 # What the recorded stack took beyond the device's own delays, which brings one input to 457 ms.
-# The second matters: the device is then still at work when CKBunker first asks.
 _UPLOAD_OVERHEAD = 0.025
-_SIGNATURE_OVERHEAD = 0.160
+_SIGNATURE_OVERHEAD = 0.035
 
 
 class _Answer(Generic[Result]):
@@ -58,7 +60,7 @@ class _Answer(Generic[Result]):
     def work_seconds(self, size: int) -> float:
         prompt = self._outcome
         if isinstance(prompt, Prompt) and prompt.subject == "transaction" and prompt.signed:
-            return delays.work(size) + _SIGNATURE_OVERHEAD
+            return delays.work(size) + delays.SIGNATURE + _SIGNATURE_OVERHEAD
         return delays.work(size)
 
 
@@ -79,7 +81,7 @@ class UsbLink:
         self._usb_lock = QueueLock()
         self._in_flight = False
         self._drops = 0
-        self._transfer_ended = Signal()
+        self._unblocked = Signal()
         self._next_job: asyncio.TimerHandle | None = None
         self._at_work_until = 0.0
 
@@ -121,12 +123,8 @@ class UsbLink:
         if self._in_flight:
             self.cross()
         if scale := self._environment.faults.time_scale:
-            self.blocked = True
-            try:
+            with self._blocking():
                 await asyncio.sleep(self._wait_for_device() + seconds * scale)
-            finally:
-                self.blocked = False
-                self._transfer_ended.notify()
 
     async def job(self, size: int, start: Callable[[Coldcard], Result]) -> Result:
         """Have the device review or sign something of this size, and wait until it has."""
@@ -134,7 +132,10 @@ class UsbLink:
         scale = faults.time_scale
         faults.take(Fault.LATENCY)
         if not scale:
-            return self.call(start)
+            result = self.call(start)
+            if self._environment.hazards.expects_company:
+                await self._let_requests_arrive()
+            return result
         answers: list[_Answer[Result]] = []
 
         def work() -> None:
@@ -151,7 +152,7 @@ class UsbLink:
     async def unblocked(self) -> None:
         """Wait until no transfer blocks the server."""
         if self.blocked:
-            await self._transfer_ended.until(lambda: not self.blocked)
+            await self._unblocked.until(lambda: not self.blocked)
 
     def cross(self) -> NoReturn:
         """What becomes of a transfer that meets a command in flight."""
@@ -196,6 +197,24 @@ class UsbLink:
         if self._drops != drops:
             raise MissingColdcard
         return answer.read()
+
+    async def _let_requests_arrive(self) -> None:
+        """Receive, without handling it, what clients sent while a device that takes no time worked.
+
+        Their overlap, or the closing of their socket, would otherwise go unseen.
+        """
+        with self._blocking():
+            for _ in range(_TURNS_TO_ARRIVE):
+                await asyncio.sleep(0)
+
+    @contextmanager
+    def _blocking(self) -> Iterator[None]:
+        self.blocked = True
+        try:
+            yield
+        finally:
+            self.blocked = False
+            self._unblocked.notify()
 
     def _queue(self, work: Callable[[], None], period: float) -> None:
         """The device comes to a job at its next look, with the credentials that it has by then.

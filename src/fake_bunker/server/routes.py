@@ -30,6 +30,7 @@ class _Route(NamedTuple):
     public: bool = False
     """Whether it is outside the login wall."""
     methods: tuple[str, ...] = _READING
+    asks_device: bool = False
 
 
 async def handle(process: BunkerProcess, request: web.BaseRequest) -> web.StreamResponse:
@@ -44,20 +45,30 @@ async def handle(process: BunkerProcess, request: web.BaseRequest) -> web.Stream
         shown_path = f"{_SOCKET_PREFIX}(hidden)"
     entry = environment.journal.note("http", f"{request.method} {shown_path}")
     struck = await environment.faults.strike(point, partial(environment.journal.note, "fault"))
-    await process.link.unblocked()
-    if process.exited or struck & DROPS:
+    if struck & DROPS:
         return _break_connection(request)
     if Fault.BAD_GATEWAY in struck:
         return web.Response(status=502, text="502 Bad Gateway")
     if Fault.ACCESS_GATE in struck:
         return redirect(_ACCESS_LOGIN)
     session = process.sessions.read(request.cookies.get(COOKIE, ""))
-    return await _serve(Visit(process, request, entry, session, struck))
+    visit = Visit(process, request, session, struck)
+    route = _find_route(request.method, request.path)
+    if not route.asks_device:
+        return await _serve(visit, route)
+    page_load = Request(entry, Reach.DEVICE, asyncio.get_running_loop().time())
+    environment.hazards.arrived(page_load)
+    try:
+        return await _serve(visit, route)
+    finally:
+        environment.hazards.ended(page_load)
 
 
-async def _serve(visit: Visit) -> web.StreamResponse:
+async def _serve(visit: Visit, route: _Route) -> web.StreamResponse:
+    await visit.process.link.unblocked()
+    if visit.process.exited:
+        return _break_connection(visit.request)
     arrived = copy(visit.session)
-    route = _find_route(visit.request.method, visit.request.path)
     if login.admit(visit, public=route.public):
         response = await route.handler(visit)
     else:
@@ -101,15 +112,10 @@ async def _stored_page(title: str, visit: Visit) -> web.Response:
 
 async def _fresh_page(title: str, visit: Visit) -> web.Response:
     """A page that asks the device first, and so can cross someone's transfer."""
-    hazards = visit.process.environment.hazards
-    request = Request(visit.entry, Reach.DEVICE, asyncio.get_running_loop().time())
-    hazards.arrived(request)
     try:
         await visit.process.poller.read_status()
     except ActionError:
         return web.Response(status=500, text="500 Internal Server Error")
-    finally:
-        hazards.ended(request)
     return await _stored_page(title, visit)
 
 
@@ -143,8 +149,8 @@ async def _wrong_method(visit: Visit) -> web.Response:
 _ROUTES = [
     _Route(re.compile("/"), partial(_stored_page, "Sign")),
     _Route(re.compile(f"{_SOCKET_PREFIX}[^/]+"), _socket),
-    _Route(re.compile("/setup"), partial(_fresh_page, "Coldcard set-up")),
-    _Route(re.compile("/bunker"), partial(_fresh_page, "Bunker set-up")),
+    _Route(re.compile("/setup"), partial(_fresh_page, "Coldcard set-up"), asks_device=True),
+    _Route(re.compile("/bunker"), partial(_fresh_page, "Bunker set-up"), asks_device=True),
     _Route(re.compile("/tools"), partial(_stored_page, "Tools")),
     _Route(re.compile("/help"), _help_page),
     _Route(re.compile("/logout"), login.log_out),

@@ -81,7 +81,6 @@ async def preview_psbt(connection: Connection) -> None:
     shown = None
     try:
         story = await device_requests.preview(connection)
-        await connection.let_others_arrive()
         shown = _LONG_WORD.sub("\\1⋯\n⋯\\2", story.encode().decode("ascii"))
     finally:
         connection.status.psbt_preview = shown
@@ -98,7 +97,6 @@ async def sign_message(connection: Connection, text: Any, path: Any, address_for
             connection.environment.hazards.refused(connection.request, (text, path, form))
             raise ActionError("Coldcard refused request based on policy.") from None
         raise
-    await connection.let_others_arrive()
     result = f"{b64encode(signature).decode()}\n{address}"
     await _download(connection, vue_app_cb={"msg_signing_result": result})
 
@@ -133,7 +131,6 @@ async def submit_psbt(
         status.busy_signing = False
         if payment.sats:
             connection.process.credentials.met_by_payment(strays, request)
-    await connection.let_others_arrive()
 
 
 async def _pass_credentials(connection: Connection) -> None:
@@ -187,7 +184,6 @@ async def _report_refusal(connection: Connection, payment: PaymentRecord) -> NoR
     await connection.process.poller.read_status()
     reason = connection.status.hsm.get("last_refusal")
     payment.end("refused", reason or "the bunker was given no reason")
-    await connection.let_others_arrive()
     if not reason:
         quirks.local_refusal_crashes()
     raise PolicyRefusal(f"Rejected by Coldcard.<br><br>{reason}") from None

@@ -44,6 +44,8 @@ class SocketServer:
         self._deaf = False
         self._handler = self._loop.create_task(self._handle_frames())
         self._tasks = [self._handler]
+        if process.sockets or transport.get_extra_info("socket"):
+            self._environment.hazards.expects_company = True
 
     async def serve(self) -> None:
         """Return when the client has gone and its last request has ended."""

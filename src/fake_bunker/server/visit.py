@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from .faults import Fault
-from .journal import Entry
 from .process import BunkerProcess
 from .sessions import Session
 
@@ -17,7 +16,6 @@ class Visit:
 
     process: BunkerProcess
     request: web.BaseRequest
-    entry: Entry
     session: Session
     struck: set[Fault]
 

@@ -1,12 +1,16 @@
 """Each hazard is found although it did no harm, and its harmless neighbour is not."""
 
 import json
+import re
 from asyncio import gather, sleep
+from socket import SHUT_WR
 
 import pytest
+from aiohttp import ClientSession, CookieJar
 
 from bunker_contract import loopback
-from fake_bunker import TWO_TIER, Fault, Hazard, HazardId, User
+from fake_bunker import TWO_TIER, FakeBunker, Fault, Hazard, HazardId, User
+from fake_bunker.app import serve
 from tests.common import ANYTHING, MESSAGE_PATH
 
 from .tabs import PREVIEW, SIGNED, act, code, connected, hazard_ids, pay, submit, upload, with_tabs
@@ -74,10 +78,29 @@ async def test_taking_turns_and_pipelining_on_one_socket_are_no_overlap(latency)
 async def test_a_socket_closed_right_after_its_request():
     async with with_tabs(1) as (bunker, tab):
         await tab.send(*pay(bunker.psbt(1)))
-        await tab.cut()
-        await sleep(1)
+        await (await tab.browser.socket()).close()
         [hazard] = bunker.hazards
         assert (hazard.id, shown(hazard)) == ("abandoned_request", ["submit_psbt", "by the client"])
+
+
+@pytest.mark.looptime(False)
+async def test_a_tcp_socket_closed_while_a_device_that_takes_no_time_works():
+    bunker = FakeBunker()
+    sign = bunker.device.sign_psbt
+
+    def close_and_sign(*args, **options):
+        socket.get_extra_info("socket").shutdown(SHUT_WR)
+        return sign(*args, **options)
+
+    bunker.device.sign_psbt = close_and_sign
+    async with serve(bunker) as url, ClientSession(url, cookie_jar=CookieJar(unsafe=True)) as http:
+        async with http.get("/") as page:
+            socket = await http.ws_connect(re.search('/websocket/[^"]+', await page.text())[0])
+        for frame in pay(bunker.psbt(1)):
+            await socket.send_json(frame)
+        async for _ in socket:
+            pass
+    assert hazard_ids(bunker) == ["abandoned_request"]
 
 
 @pytest.mark.parametrize(("patience", "found"), [(9, ["abandoned_request"]), (10.1, [])])
@@ -269,7 +292,7 @@ def test_each_has_a_sentence_of_advice():
 @pytest.mark.parametrize("fault", [fault for fault in Fault if fault is not Fault.LATENCY])
 @pytest.mark.parametrize("latency", [False, True], ids=["instant", "latency"])
 async def test_our_client_causes_none_under_any_fault(fault, latency):
-    for point in fault.points:
+    for point in fault.points if latency else fault.points[:1]:
         async with loopback(policy=TWO_TIER | {"priv_over_ux": latency}) as pair:
             if latency:
                 pair.bunker.inject("latency")

@@ -5,6 +5,8 @@ from asyncio import sleep
 
 import pytest
 
+from fake_bunker import multisig_setup
+
 from .tabs import PREVIEW, act, code, pay, submit, with_tabs
 
 pytestmark = pytest.mark.looptime
@@ -38,8 +40,8 @@ async def test_a_signed_a_refused_and_a_failed_payment():
 
 
 async def test_a_payment_that_is_approved_and_then_fails_names_its_rule():
-    async with with_tabs(1) as (bunker, tab):
-        await tab.ask(*pay(bunker.psbt(1_000, flaw="change_fraud")))
+    async with with_tabs(1, multisig=[multisig_setup("vault", "p2wsh", 2, 3)]) as (bunker, tab):
+        await tab.ask(*pay(bunker.psbt(1_000, wallet="vault"), broadcast=True))
         [payment] = bunker.payments
         assert (payment.outcome, payment.rule, payment.signed) == ("failed", 2, False)
 
