@@ -11,7 +11,8 @@ from .sharing.memory import MemoryTurns
 from .sharing.steps import MAX_SKEW_SECONDS
 from .sync import SyncBunkerClient
 from .transport.route import Route
-from .transport.session import Login, Traffic
+from .transport.session import Login
+from .transport.taps import Traffic
 from .verify import MAX_PSBT_BYTES, PsbtSource, load_psbt, require_fit
 from .wire.status import HsmStatus, Slot, Status
 

@@ -12,7 +12,8 @@ from .sharing.memory import turns_of_route
 from .sharing.store import Turns
 from .transport.headers import Headers
 from .transport.route import Route, network_route
-from .transport.session import Login, Session, Tap
+from .transport.session import Login, Session
+from .transport.taps import Listener, Tap
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -41,6 +42,8 @@ class Options(TypedDict, total=False):
     """Replaces the network; this is how the test kit connects in memory."""
     tap: Tap | None
     """Is shown each page load and frame. Frames then leave one by one, so it is for recording."""
+    listen: Listener | None
+    """Is shown each request that was answered, and changes nothing on the wire."""
 
 
 def check_options(options: Options) -> None:
@@ -59,8 +62,15 @@ def session_for(url: str, options: Options, clock: Clock) -> Session:
     if route is None:
         route = network_route(address, options.get("proxy"), options.get("ca_file"))
     headers = Headers(address, options.get("headers", {}), options.get("cookie"))
-    login = options.get("login")
-    return Session(address.with_user(None), route, headers, clock, login, options.get("tap"))
+    return Session(
+        address.with_user(None),
+        route,
+        headers,
+        clock,
+        options.get("login"),
+        options.get("tap"),
+        options.get("listen"),
+    )
 
 
 def turns_for(options: Options) -> Turns:

@@ -4,8 +4,7 @@ import time
 from collections.abc import Sequence
 
 from ..causes import Cause
-from ..clock import Clock as Clock
-from ..clock import RealClock as RealClock
+from ..clock import Clock
 from ..credentials import TOTP_SECONDS, Code, Credential, Totp
 from ..errors import BunkerError
 from .record import Record, Reservation, UsedStep
@@ -100,31 +99,3 @@ class UsedTotpSteps:
 
 def _totp_users(credentials: Sequence[Credential]) -> list[str]:
     return [each.user for each in credentials if isinstance(each, Totp)]
-
-
-class Steps:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._used: dict[str, int] = {}
-
-    @property
-    def current(self) -> int:
-        return max(int(self._clock.time() // TOTP_SECONDS), 1)
-
-    def seconds_until_unused(self, credentials: Sequence[Credential]) -> float:
-        last = max(
-            (self._used.get(each.user, 0) for each in credentials if isinstance(each, Totp)),
-            default=0,
-        )
-        return (
-            max((last + 1) * TOTP_SECONDS - self._clock.time(), 0.001)
-            if self.current <= last
-            else 0
-        )
-
-    async def wait_for_unused(self, credentials: Sequence[Credential]) -> None:
-        while seconds := self.seconds_until_unused(credentials):
-            await self._clock.sleep(seconds)
-
-    def mark_used(self, credentials: Sequence[Credential], step: int) -> None:
-        self._used |= {each.user: step for each in credentials}

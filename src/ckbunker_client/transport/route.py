@@ -7,8 +7,6 @@ import ssl
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import aiohttp
-from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from ..causes import Cause
@@ -74,16 +72,3 @@ class _Tunnel:
         except (OSError, ProxyError, ProxyConnectionError, ProxyTimeoutError) as error:
             detail = f"no connection through the proxy at {self._host}: {error}"
             raise ConnectError(Cause.PROXY, detail) from None
-
-
-class RouteConnector(aiohttp.BaseConnector):
-    """Lets aiohttp use a route."""
-
-    def __init__(self, route: Route) -> None:
-        super().__init__()
-        self._route = route
-
-    async def _create_connection(self, req: Any, traces: Any, timeout: Any) -> ResponseHandler:
-        protocol = ResponseHandler(asyncio.get_running_loop())
-        await self._route(protocol)
-        return protocol

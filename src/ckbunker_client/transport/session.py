@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from yarl import URL
 
@@ -14,13 +14,14 @@ from ..causes import Cause
 from ..clock import Clock
 from ..errors import ConnectError
 from ..wire.exchange import Exchange
-from ..wire.frames import Page, parse_page
+from ..wire.frames import PING, Page, parse_page
 from ..wire.status import Status
 from .headers import Headers
 from .http import HttpClient, Request, Response
 from .obstacles import page_obstacle
 from .route import Route
 from .socket import Socket
+from .taps import Listener, Tap, Traffic
 
 Answer = TypeVar("Answer")
 
@@ -39,22 +40,6 @@ class Login:
     """Is given the image and returns its eight characters."""
 
 
-@dataclass(frozen=True)
-class Traffic:
-    """A page load or a frame, as a tap sees it. A frame may hold a credential."""
-
-    status: dict[str, Any] = field(repr=False)
-    """The bunker's status afterwards, as it is on the wire."""
-    http: str | None = None
-    """`GET /` or `GET /setup`."""
-    frame: str | None = field(default=None, repr=False)
-    replies: tuple[bytes, ...] = field(default=(), repr=False)
-    """Every frame that arrived until the pong, pushes included."""
-
-
-Tap = Callable[[Traffic], None]
-
-
 class Session:
     """One cookie, one HTTP connection and one socket, each made when it is first needed."""
 
@@ -66,6 +51,7 @@ class Session:
         clock: Clock,
         login: Login | None,
         tap: Tap | None,
+        listen: Listener | None,
     ) -> None:
         self.url = url
         self.closed = False
@@ -77,6 +63,7 @@ class Session:
         self._clock = clock
         self._login = login
         self._tap = tap
+        self._listen = listen
         self._http = HttpClient(route, headers)
         self._sockets: list[Socket] = []
         """The last is in use. Any before it still wait for an answer."""
@@ -116,14 +103,15 @@ class Session:
         socket = await self.socket()
         try:
             async with asyncio.timeout(_PONG_SECONDS):
-                await _ping(socket)
+                await socket.request(Exchange())
         except (TimeoutError, ConnectError):
             if socket.pending and socket.pending.frames:
                 return  # `connect` was called while another call's request runs
             socket.close("the idle connection had died")
             async with self._loading:
                 self._http.close()  # whatever killed the one has killed the other
-            await _ping(await self.socket())
+            socket = await self.socket()
+            await socket.request(Exchange())
 
     async def run(self, exchange: Exchange) -> None:
         """Send a request on the socket that was checked, and wait for its answer.
@@ -131,12 +119,12 @@ class Session:
         Raises ConnectError. If it is cancelled, the request stays pending: see `answered`.
         """
         socket = self._sockets[-1]
-        await socket.until(lambda: socket.is_open and not socket.pending)
         if self._tap:
             await self._run_tapped(socket, exchange, self._tap)
         else:
-            socket.send(exchange, exchange.frames)
-            await socket.until(lambda: exchange.done)
+            replies = await socket.request(exchange)
+            if self._listen:
+                self._listen([*exchange.frames, PING], replies)
         if socket.error and socket.error.cause is Cause.GARBLED:
             socket.raise_if_closed()
 
@@ -158,13 +146,7 @@ class Session:
 
     async def _run_tapped(self, socket: Socket, exchange: Exchange, tap: Tap) -> None:
         for index in range(len(exchange.frames)):
-            await socket.until(lambda: socket.is_open and not socket.pending)
-            replies = socket.heard = []
-            socket.send(exchange, exchange.frames[index : index + 1])
-            try:
-                await socket.until(lambda: exchange.done)
-            finally:
-                socket.heard = None
+            replies = await socket.request(exchange, slice(index, index + 1))
             status = (await self._load("")).raw_status
             tap(Traffic(status, frame=exchange.frames[index], replies=tuple(replies)))
 
@@ -225,13 +207,6 @@ async def awaited(answer: Answer | Awaitable[Answer]) -> Answer:
     if inspect.isawaitable(answer):
         return cast(Answer, await answer)
     return answer
-
-
-async def _ping(socket: Socket) -> None:
-    await socket.until(lambda: socket.is_open and not socket.pending)
-    ping = Exchange()
-    socket.send(ping, [])
-    await socket.until(lambda: ping.done)
 
 
 async def _nothing_pending(socket: Socket) -> None:

@@ -25,6 +25,7 @@ from .http import Response
 from .obstacles import upgrade_obstacle
 
 _MAX_FRAME_BYTES = 4 << 20
+_ALL = slice(None)
 _DATA_OPCODES = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
 # Outside the hierarchy of loggers: at DEBUG the library would log cookies and credentials.
 _NO_LOG = logging.Logger("", logging.FATAL)
@@ -41,8 +42,7 @@ class Socket(asyncio.Protocol):
         self.pushes = 0
         self.pending: Exchange | None = None
         """The request whose pong has not come yet."""
-        self.heard: list[bytes] | None = None
-        """If it is a list, each frame that arrives is added to it."""
+        self._replies: list[bytes] = []
         self._ws = ClientProtocol(parse_uri(uri), max_size=_MAX_FRAME_BYTES, logger=_NO_LOG)
         self._headers = headers
         self._transport: asyncio.Transport | None = None
@@ -67,13 +67,17 @@ class Socket(asyncio.Protocol):
         if self.error:
             raise ConnectError(self.error.cause, self.error.detail)
 
-    def send(self, exchange: Exchange, frames: list[str]) -> None:
-        """Write the frames and a ping at once. It must be open, with nothing pending."""
-        for frame in (*frames, PING):
+    async def request(self, exchange: Exchange, part: slice = _ALL) -> list[bytes]:
+        """Write the exchange's frames and a ping at once. Gives all that came until the pong."""
+        await self.until(lambda: self.is_open and not self.pending)
+        for frame in (*exchange.frames[part], PING):
             self._ws.send_text(frame.encode())
         exchange.begin(self.latest)
         self.pending = exchange
+        replies = self._replies = []
         self._flush()
+        await self.until(lambda: exchange.done)
+        return replies
 
     def retire(self, detail: str, cause: Cause = Cause.CONNECTION_LOST) -> None:
         """Take no more requests, and close as soon as none is pending."""
@@ -121,8 +125,6 @@ class Socket(asyncio.Protocol):
                     self._fragments = []
 
     def _receive(self, data: bytes) -> None:
-        if self.heard is not None:
-            self.heard.append(data)
         event = parse_frame(data)
         if isinstance(event, Pushed):
             self.latest = event.status
@@ -130,6 +132,7 @@ class Socket(asyncio.Protocol):
         elif isinstance(event, Garbled) and self.is_open:
             self._give_up_on_garbled()
         if self.pending:
+            self._replies.append(data)
             self.pending.feed(event)
             if self.pending.done:
                 self.pending = None
