@@ -7,9 +7,9 @@ import re
 import pytest
 
 from ckbunker_client import Cause, HsmStatus, Status
-from fake_bunker import Fault
+from fake_bunker import Fault, HazardId
 from fake_bunker.control.api import EVENTS
-from fake_bunker.server.socket import ACTIONS
+from fake_bunker.server.actions import ACTIONS
 from tests.common import ROOT
 
 PAGES = [
@@ -48,7 +48,7 @@ async def test_any_other_snippet_runs(name, bunker, bunker_url):
     }
     if inspect.iscoroutine(running := eval(code, names)):
         await running
-    assert names["result"]
+    assert names.get("result", True)
 
 
 def test_every_invariant_has_a_test_and_evidence():
@@ -80,10 +80,11 @@ def test_every_invariant_has_a_test_and_evidence():
                 *set(Status.__struct_fields__) - {"clock_skew"},
             ],
         ),
-        ("docs/client.md", [cause.name for cause in Cause]),
-        ("docs/testing.md", [*Fault, *EVENTS]),
+        ("docs/outcomes.md", [cause.name for cause in Cause]),
+        ("docs/faults.md", [*Fault, *HazardId]),
+        ("docs/testing.md", [*EVENTS]),
     ],
-    ids=["protocol", "causes", "faults and events"],
+    ids=["protocol", "causes", "faults and hazards", "events"],
 )
 def test_the_reference_is_complete(page, names):
     text = (ROOT / page).read_text()

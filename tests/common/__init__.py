@@ -66,9 +66,7 @@ async def strand_code_on_device(pair, tab):
 
 
 def waiting_credentials(bunker):
-    return [slot.name for slot in bunker.server().desk.slots if slot.guess] + list(
-        bunker.device.hsm.offers
-    )
+    return bunker.waiting_credentials
 
 
 def run(coroutine):
