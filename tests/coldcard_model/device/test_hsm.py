@@ -198,3 +198,11 @@ def test_on_hardware_a_budget_that_is_open_at_the_wrap_renews_only_with_a_reboot
         assert bunker.device.hsm.status()["period_ends"] > 3600
         assert refusal(bunker, bunker.psbt(1)).endswith("would exceed period spending")
         bunker.reboot()
+
+
+@pytest.mark.parametrize("hardware", [False, True])
+def test_on_hardware_the_boot_code_works_again_once_the_uptime_is_negative(hardware):
+    bunker = bunker_with(boot_to_hsm="123456", hardware=hardware)
+    bunker.advance(7 * 86_400)
+    bunker.device.type_code("123456")
+    assert (bunker.device.hsm is None) == hardware
