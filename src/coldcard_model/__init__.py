@@ -22,10 +22,11 @@ from .policy.budgets import Budgets
 from .policy.loader import MAX_SATS, after_reboot, load_policy
 from .policy.policy import PATTERNS, SINGLE_SIGNER, Policy, Rule, WhitelistOptions
 from .policy.spend import Coin, Payout, Spend
-from .policy.summary import describe_rule, summarise
+from .policy.summary import ANY_PATH, describe_rule, summarise
 from .policy.verdict import Verdict, judge, objections
 
 __all__ = [
+    "ANY_PATH",
     "DEFAULT_FIRMWARE",
     "FIRMWARES",
     "MAX_REFUSALS",

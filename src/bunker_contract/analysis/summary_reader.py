@@ -11,8 +11,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from coldcard_model import PATTERNS, SINGLE_SIGNER, Firmware, Policy, summarise
-from coldcard_model.policy.summary import ANY_PATH
+from coldcard_model import ANY_PATH, PATTERNS, SINGLE_SIGNER, Firmware, Policy, summarise
 
 from .fitting import EVERY_FIRMWARE, loaded_by_each, release_names
 

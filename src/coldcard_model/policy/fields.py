@@ -21,8 +21,8 @@ class Draft:
     wallets: Sequence[str]
     key: str = "the policy"
     """The field in hand."""
-    values: dict[str, Any] = field(default_factory=dict)
-    """The fields read so far."""
+    values: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The fields read so far, among them secrets."""
 
     def error(self, problem: PolicyProblem, **fields: Any) -> PolicyError:
         """The firmware's complaint about the field in hand."""

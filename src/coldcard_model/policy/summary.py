@@ -8,6 +8,7 @@ from ..firmware import DEFAULT_FIRMWARE, Firmware
 from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule
 
 ANY_PATH = "(any path)"
+"""How a summary shows the pattern `any`."""
 
 
 def summarise(policy: Policy, chain: Chain) -> str:
