@@ -87,7 +87,7 @@ class PaymentPlan:
         if not choices:
             return skipped_check(name, stage, "no probe from this wallet reaches this rule")
         free = Probe(0, users=users)
-        if_proved = free if self._prober.signer(free) else None
+        if_proved = free if self._prober.is_signed(free) else None
         body = partial(payments.signs, number=number, choices=choices, if_proved=if_proved)
         too_dear = [guards.over_half(self._policy, number, 0, each.sats) for each in choices]
         obstacle = guards.missing_secrets(users, self._users)

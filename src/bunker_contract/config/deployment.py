@@ -1,12 +1,12 @@
 """What a bunker is expected to be, and how to reach it. Secrets are read only when asked for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Unpack
 
-from ckbunker_client import BunkerClient, Options, Password, Totp, Traffic
+from ckbunker_client import BunkerClient, Options, Password, Totp
 from coldcard_model import Firmware, Policy
 from coldcard_model.bitcoin.chain import Chain
 
@@ -82,17 +82,15 @@ class Deployment:
                 found[name] = kind(name, secret.read())
         return found
 
-    def client(self, tap: Callable[[Traffic], None] | None = None) -> BunkerClient:
-        """A client that has not connected yet. Raises ConfigError."""
+    def client(self, **extra: Unpack[Options]) -> BunkerClient:
+        """A client that has not connected yet, with any `extra` options. Raises ConfigError."""
         __tracebackhide__ = True
-        options = self.network.copy()
+        options = self.network | extra
         options["headers"] = {name: secret.read().strip() for name, secret in self.headers.items()}
         if self.cookie:
             options["cookie"] = self.cookie.read()
         if self.redis:
             options["redis"] = self.redis.read().strip()
-        if tap:
-            options["tap"] = tap
         with blaming(self.name or "the connection"):
             return BunkerClient(self.url, **options)
 

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from coldcard_model import MAX_SATS, Policy, Rule, RuleProblem, objections
@@ -10,11 +9,11 @@ from coldcard_model import MAX_SATS, Policy, Rule, RuleProblem, objections
 from ..analysis.offline import is_of_chain
 from ..config.wallet import WatchedWallet
 from .probes import USUAL_CHANGE, Probe, is_taproot
-from .rule_index import EVERY_RULE, RuleIndex
+from .rule_index import RuleIndex
 
 Users = tuple[str, ...]
-Shape = Callable[[int], Probe]
-"""Lays out the inputs and the change for an amount."""
+Shape = Callable[..., Probe]
+"""Lays out the inputs and the change for an amount, and takes `to` and `users` as a Probe does."""
 
 
 class Prober:
@@ -31,9 +30,9 @@ class Prober:
             rule.patterns or rule.min_pct_self_transfer for rule in policy.rules
         )
 
-    def signer(self, probe: Probe) -> int | None:
-        """The rule that signs it."""
-        return self._index.first_to_sign(probe, EVERY_RULE)
+    def is_signed(self, probe: Probe) -> bool:
+        """Whether any rule signs it."""
+        return bool(self._index.signers(probe))
 
     def signed_by(self, number: int, users: Users) -> list[Probe]:
         """The cheapest payment that this rule signs, and a self-transfer, as far as they exist.
@@ -79,7 +78,7 @@ class Prober:
         cheapest = None
         for payee in self._payees(rule) if paying else [None]:
             for shape in self._shapes(paying=paying):
-                probe = self._least_past(rivals, amounts, partial(_laid_out, shape, payee, users))
+                probe = self._least_past(rivals, amounts, partial(shape, to=payee, users=users))
                 if probe is None or self._first_problem(rule, probe) is not problem:
                     continue
                 if probe.sats == amounts[0]:
@@ -92,7 +91,7 @@ class Prober:
         """A rule that refuses an amount refuses every larger one, so halving finds it."""
 
         def escapes(sats: int) -> bool:
-            return self._index.first_to_sign(shape(sats), rivals) is None
+            return not self._index.signers(shape(sats)) & rivals
 
         if escapes(amounts[0]):
             return shape(amounts[0])
@@ -136,9 +135,5 @@ _SELF_TRANSFER_CHANGES: tuple[_Change, ...] = (
 )
 
 
-def _without_fee(change: _Change, inputs: int, sats: int) -> Probe:
-    return Probe(sats, inputs=inputs, change=change(sats), fee=0)
-
-
-def _laid_out(shape: Shape, payee: str | None, users: Users, sats: int) -> Probe:
-    return replace(shape(sats), to=payee, users=users)
+def _without_fee(change: _Change, inputs: int, sats: int, to: str | None, users: Users) -> Probe:
+    return Probe(sats, to, users, inputs, change(sats), fee=0)

@@ -1,84 +1,91 @@
-"""Which rule signs a probe, without asking every rule of a long policy about every probe.
+"""Which rules sign a probe, without asking every rule of a long policy about every probe.
 
-A set of rules is an integer, with bit 0 for the first. The sets only leave out rules that cannot
-sign; whether one of the rest does is for the model to say.
+A set of rules is an integer, with bit 0 for the first. Rules that share a condition share one
+question to the model, and the set that signs is what is left after every kind of condition.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import accumulate
 from operator import or_
+from typing import TypeVar
 
-from coldcard_model import MAX_SATS, Policy, Rule, RuleProblem, Spend, objections
+from coldcard_model import Policy, Rule, Spend, objections
 
 from ..config.wallet import WatchedWallet
 from .probes import Probe
 
-EVERY_RULE = -1
+Key = TypeVar("Key")
 
-# What no other amount and no other payee can cure.
-_OF_THE_CALLER = {
-    RuleProblem.WRONG_WALLET,
-    RuleProblem.NOT_MULTISIG,
-    RuleProblem.NEEDS_KEYPAD,
-    RuleProblem.NEEDS_USERS,
-    RuleProblem.NEEDS_MORE_USERS,
-}
+
+class _Ladder:
+    """The rules by one limit, each on its own, from the strictest to the loosest."""
+
+    def __init__(self, rules: tuple[Rule, ...], key: str, *, higher_is_looser: bool) -> None:
+        by_limit = _sets_by(rules, lambda rule: [getattr(rule, key)])
+        unlimited = by_limit.pop(None, 0)
+        limits = sorted(by_limit, reverse=not higher_is_looser)
+        self._rungs = [replace(Rule(), **{key: limit}) for limit in limits]
+        from_loosest = (by_limit[limit] for limit in reversed(limits))
+        self._from_rung = list(accumulate(from_loosest, or_, initial=unlimited))[::-1]
+
+    def passed(self, accepts: Callable[[Rule], bool]) -> int:
+        """What passes a rung passes all looser ones, so halving finds the first."""
+        return self._from_rung[bisect_left(self._rungs, True, key=accepts)]
 
 
 class RuleIndex:
-    """The rules of a policy by the amounts, payees and users that they may sign for."""
+    """The rules of a policy by their conditions, with their budgets unspent."""
 
     def __init__(self, policy: Policy, wallet: WatchedWallet) -> None:
         self._policy = policy
         self._wallet = wallet
-        by_ceiling = sorted((_ceiling(rule), 1 << index) for index, rule in enumerate(policy.rules))
-        self._ceilings = [ceiling for ceiling, _ in by_ceiling]
-        self._reaching = [*accumulate((bit for _, bit in reversed(by_ceiling)), or_, initial=0)]
-        self._reaching.reverse()
-        self._unlisted = 0
-        self._listing: defaultdict[str | None, int] = defaultdict(int)
-        for index, rule in enumerate(policy.rules):
-            if not rule.whitelist:
-                self._unlisted |= 1 << index
-            for address in rule.whitelist:
-                self._listing[address] |= 1 << index
-        self._open_to: dict[tuple[str, ...], int] = {}
+        rules = policy.rules
+        self._ladders = [
+            _Ladder(rules, "max_amount", higher_is_looser=True),
+            _Ladder(rules, "per_period", higher_is_looser=True),
+            _Ladder(rules, "min_pct_self_transfer", higher_is_looser=False),
+        ]
+        self._by_other_conditions = _sets_by(rules, lambda rule: [_other_conditions(rule)])
+        self._by_address = _sets_by(rules, lambda rule: rule.whitelist or [None])
+        self._known: dict[Probe, int] = {}
 
     def rules_listing(self, address: str) -> int:
         """How many whitelists hold it."""
-        return self._listing[address].bit_count()
+        return self._by_address[address].bit_count()
 
-    def first_to_sign(self, probe: Probe, among: int) -> int | None:
-        """The number of the first of these rules that has no objection."""
-        spend = probe.spend(self._wallet)
-        left = among & self._for_users(probe.users)
-        left &= self._reaching[bisect_left(self._ceilings, probe.sats)]
+    def signers(self, probe: Probe) -> int:
+        """The set of rules that have no objection to an invented probe."""
+        if probe not in self._known:
+            self._known[probe] = self._signers(probe.spend(self._wallet), probe.users)
+        return self._known[probe]
+
+    def _signers(self, spend: Spend, users: tuple[str, ...]) -> int:
+        def accepts(rule: Rule) -> bool:
+            return next(objections(self._policy, rule, spend, users, False, 0), None) is None
+
+        left = sum(alike for rule, alike in self._by_other_conditions.items() if accepts(rule))
+        for ladder in self._ladders:
+            left &= ladder.passed(accepts)
         for payout in spend.outputs:
-            if payout.sats and not payout.change and not payout.attester:
-                left &= self._unlisted | self._listing[payout.address]
-        while left:
-            lowest = left & -left
-            number = lowest.bit_length()
-            if not self._problems(self._policy.rules[number - 1], spend, probe.users):
-                return number
-            left ^= lowest
-        return None
-
-    def _for_users(self, users: tuple[str, ...]) -> int:
-        if users not in self._open_to:
-            spend = Probe(0).spend(self._wallet)
-            self._open_to[users] = sum(
-                1 << index
-                for index, rule in enumerate(self._policy.rules)
-                if _OF_THE_CALLER.isdisjoint(self._problems(rule, spend, users))
-            )
-        return self._open_to[users]
-
-    def _problems(self, rule: Rule, spend: Spend, users: tuple[str, ...]) -> list[object]:
-        return [each.problem for each in objections(self._policy, rule, spend, users, False, 0)]
+            if not payout.change:
+                left &= self._by_address[None] | self._by_address[payout.address]
+        return left
 
 
-def _ceiling(rule: Rule) -> float:
-    caps = [cap for cap in (rule.max_amount, rule.per_period) if cap is not None]
-    return min(caps, default=2 * MAX_SATS)
+def _other_conditions(rule: Rule) -> Rule:
+    """Without its limits and its payees. An attesting whitelist stays: no probe is attested."""
+    whitelist = ("any attester",) if rule.attested else ()
+    return replace(
+        rule, max_amount=None, per_period=None, min_pct_self_transfer=None, whitelist=whitelist
+    )
+
+
+def _sets_by(rules: tuple[Rule, ...], keys_of: Callable[[Rule], Iterable[Key]]) -> dict[Key, int]:
+    sets: defaultdict[Key, int] = defaultdict(int)
+    for index, rule in enumerate(rules):
+        for key in keys_of(rule):
+            sets[key] |= 1 << index
+    return sets

@@ -7,6 +7,7 @@ from base64 import b64decode
 from embit.transaction import Transaction
 
 from coldcard_model.bitcoin import psbt as container
+from coldcard_model.bitcoin.psbt_fields import PARTIAL_SIG, TAP_KEY_SIG
 
 from .format import VARIES, Json
 
@@ -23,7 +24,6 @@ _INTERPRETERS_WORDS = re.compile(
     r"|Invalid base64-encoded string(?:: number of data .* multiple of 4)?"
 )
 _SOURCE_LINE = re.compile(r"\w+\.py:\d+")
-_TAPROOT_KEY_SIGNATURE = b"\x13"
 _SCHNORR_BYTES = 64
 
 
@@ -63,9 +63,9 @@ def _in_hex(fields: dict[bytes, bytes]) -> dict[str, str]:
 def _masked_signatures(fields: dict[bytes, bytes], seedless: bool) -> dict[str, str]:
     masked = {}
     for key, value in fields.items():
-        if key == _TAPROOT_KEY_SIGNATURE:
+        if key == TAP_KEY_SIG:
             masked[key.hex()] = _without_nonce(value)
-        elif seedless and key.startswith(container.PARTIAL_SIG):
+        elif seedless and key.startswith(PARTIAL_SIG):
             masked[key.hex()] = VARIES
     return masked
 

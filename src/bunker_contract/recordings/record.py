@@ -35,7 +35,7 @@ class Recorder:
     def __init__(self, deployment: Deployment, announce: Callable[[str], None]) -> None:
         # A signature on real coins must not end up in a file.
         deployment = replace(deployment, fixtures={})
-        self.target = Target(deployment, deployment.client(self._note), announce=announce)
+        self.target = Target(deployment, deployment.client(tap=self._note), announce=announce)
         self._traffic: list[Traffic] = []
 
     def _note(self, traffic: Traffic) -> None:
