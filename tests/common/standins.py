@@ -46,10 +46,13 @@ async def _relay(reader, writer, url, rewrite=lambda data: data):
     )
 
 
-def reverse_proxy(url, heads, *, prefix="", tls=None, drop_header=None):
+def reverse_proxy(url, heads, *, prefix="", tls=None, drop_header=None, answer_upgrade=None):
     """Passes bytes on, and collects the head of each request."""
 
-    def rewrite(data):
+    def rewrite(data, writer):
+        if answer_upgrade and b"Upgrade: websocket" in data:
+            writer.write(answer_upgrade)
+            return b""
         if not data.startswith((b"GET /", b"POST /")):
             return data
         heads.append(data.partition(b"\r\n\r\n")[0].decode())
@@ -58,7 +61,10 @@ def reverse_proxy(url, heads, *, prefix="", tls=None, drop_header=None):
             line for line in lines if not (drop_header and line.startswith(drop_header.encode()))
         )
 
-    return listening(lambda reader, writer: _relay(reader, writer, url, rewrite), tls)
+    async def handle(reader, writer):
+        await _relay(reader, writer, url, lambda data: rewrite(data, writer))
+
+    return listening(handle, tls)
 
 
 def socks5_proxy(url, names):
@@ -97,3 +103,64 @@ async def answering(status, headers=None, text="", requests=None):
 async def closed_port():
     async with listening(None) as port:
         return f"http://127.0.0.1:{port}"
+
+
+class LoopClock:
+    """The loop's time, which looptime moves on whenever all tasks wait."""
+
+    def __init__(self):
+        self._loop = asyncio.get_running_loop()
+        self._start = 1_800_000_000 - self._loop.time()
+
+    def time(self):
+        return self._start + self._loop.time()
+
+    monotonic = time
+
+    async def sleep(self, seconds):
+        await asyncio.sleep(seconds + 1e-6)
+
+
+class Wire:
+    """An in-memory route whose open connections can be killed without a word to either end."""
+
+    def __init__(self, route):
+        self._route = route
+        self._protocols = []
+
+    async def __call__(self, protocol):
+        await self._route(protocol)
+        self._protocols.append(protocol)
+
+    def kill(self, *, reset=False):
+        """Writes vanish from now on. With `reset` the first one breaks the connection."""
+        for protocol in self._protocols:
+            if transport := protocol._transport:
+                transport.write = lambda data, transport=transport: reset and transport.abort()
+                transport.pause_reading()
+
+
+async def timed(awaitable):
+    """Its result, and the loop's seconds that it took."""
+    loop = asyncio.get_running_loop()
+    started = loop.time()
+    return await awaitable, round(loop.time() - started, 6)
+
+
+async def with_pushes(client):
+    """A socket gets status pushes only after its first 250 ms."""
+    await client.connect()
+    await asyncio.sleep(0.3)
+
+
+def pages(bunker):
+    """The pages that a fake was asked for."""
+    lines = [entry.text for entry in bunker.journal.entries if entry.kind == "http"]
+    return [line for line in lines if "/websocket" not in line]
+
+
+def failing_late(pair):
+    """A payment whose change key is not the one on its path, which is found after approval."""
+    psbt = pair.psbt(1)
+    at = psbt.rindex(bytes.fromhex(pair.bunker.device.fingerprint)) + 20
+    return psbt[:at] + bytes([psbt[at] ^ 1]) + psbt[at + 1 :]

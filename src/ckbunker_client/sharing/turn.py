@@ -87,6 +87,8 @@ class Turn:
             call.waiting_for = "the bunker"
             if call.sends:
                 await self._session.check_socket()
+                # Only a quick failure proves that an unplugged device signed nothing.
+                fresh = fresh or self._session.is_slow()
                 pushed = self._session.pushed_status()
                 if pushed and not fresh and self._is_as_we_left_it(pushed):
                     return pushed

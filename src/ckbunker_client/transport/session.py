@@ -13,7 +13,7 @@ from yarl import URL
 from ..causes import Cause
 from ..clock import Clock
 from ..errors import ConnectError
-from ..wire.exchange import Exchange
+from ..wire.exchange import QUICK_ANSWER_SECONDS, Exchange
 from ..wire.frames import PING, Page, parse_page
 from ..wire.status import Status
 from .headers import Headers
@@ -88,6 +88,10 @@ class Session:
         if self._sockets and self._sockets[-1].is_open and page_age < _PAGE_SECONDS:
             return self._sockets[-1].latest
         return None
+
+    def is_slow(self) -> bool:
+        """Whether the last ping took so long that no answer will count as a quick one."""
+        return self._sockets[-1].answer_seconds > QUICK_ANSWER_SECONDS / 2
 
     async def socket(self) -> Socket:
         """The socket, opened anew if it is known to have closed."""

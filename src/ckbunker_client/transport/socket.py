@@ -42,6 +42,9 @@ class Socket(asyncio.Protocol):
         self.pushes = 0
         self.pending: Exchange | None = None
         """The request whose pong has not come yet."""
+        self.answer_seconds = 0.0
+        """How long the last request or ping took."""
+        self._loop = asyncio.get_running_loop()
         self._replies: list[bytes] = []
         self._ws = ClientProtocol(parse_uri(uri), max_size=_MAX_FRAME_BYTES, logger=_NO_LOG)
         self._headers = headers
@@ -75,8 +78,11 @@ class Socket(asyncio.Protocol):
         exchange.begin(self.latest)
         self.pending = exchange
         replies = self._replies = []
+        started = self._loop.time()
         self._flush()
         await self.until(lambda: exchange.done)
+        self.answer_seconds = self._loop.time() - started
+        exchange.answered_in(self.answer_seconds)
         return replies
 
     def retire(self, detail: str, cause: Cause = Cause.CONNECTION_LOST) -> None:

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from .frames import Download, Event, Failure, MessageSigned, Pong, Pushed, Refusal, Success
 from .status import Status
 
+QUICK_ANSWER_SECONDS = 0.2
+"""CKBunker lets 250 ms pass before it first asks the device whether it has signed."""
+
 
 @dataclass
 class Exchange:
@@ -53,6 +56,11 @@ class Exchange:
                 self.message = event
             case Refusal() | Failure():
                 self.problem = event
+
+    def answered_in(self, seconds: float) -> None:
+        """Note how long after the write the answer was complete."""
+        if isinstance(self.problem, Failure) and seconds < QUICK_ANSWER_SECONDS:
+            self.problem = Failure(self.problem.text, before_download=True)
 
     def _look_for_strangers(self, status: Status) -> None:
         """The first push that shows our PSBT being signed shows whose credentials go with it."""

@@ -78,6 +78,8 @@ class Failure:
     """Any error but a refusal by the policy."""
 
     text: str
+    before_download: bool = False
+    """It came so soon that the bunker cannot have asked the device for a result yet."""
 
 
 @dataclass(frozen=True)

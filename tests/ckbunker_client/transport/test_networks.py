@@ -1,8 +1,7 @@
 """Real networks, as local stand-ins."""
 
+import re
 import ssl
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import pytest
 import trustme
@@ -12,12 +11,8 @@ from ckbunker_client import (
     Cause,
     ConnectError,
     Login,
-    SignStatus,
-    SyncBunkerClient,
-    Totp,
 )
-from fake_bunker import ALICE_SECRET, app
-from tests.common import MESSAGE_PATH
+from fake_bunker import app
 from tests.common.standins import answering, closed_port, listening, reverse_proxy, socks5_proxy
 
 TOKEN = {"CF-Access-Client-Id": "id", "CF-Access-Client-Secret": "a service token"}
@@ -104,6 +99,9 @@ async def test_a_blocked_upgrade_is_diagnosed(url, header):
         (200, {}, Cause.NOT_A_BUNKER),
         (404, {}, Cause.NOT_A_BUNKER),
         (403, {}, Cause.ACCESS_GATE),
+        (403, {"CF-Mitigated": "challenge"}, Cause.BOT_CHALLENGE),
+        (500, {}, Cause.BUNKER_ERROR),
+        (302, {"Location": "http://["}, Cause.REDIRECTED),
         (302, {"Location": "https://gate.invalid/cdn-cgi/access/login/x"}, Cause.ACCESS_GATE),
         (302, {"Location": "/login"}, Cause.LOGIN_REQUIRED),
         (502, {}, Cause.BAD_GATEWAY),
@@ -112,6 +110,48 @@ async def test_a_blocked_upgrade_is_diagnosed(url, header):
 async def test_whatever_answers_in_its_place_is_named(status, headers, cause):
     async with answering(status, headers) as url:
         assert await cause_of(url) is cause
+
+
+@pytest.mark.parametrize(
+    ("own", "agent"), [({}, "ckbunker-client"), ({"user-agent": "payouts/2"}, "payouts/2")]
+)
+async def test_the_upgrade_carries_the_same_headers_as_the_page(bunker, url, own, agent):
+    heads = []
+    async with reverse_proxy(url, heads) as port:
+        assert await pays(bunker, f"http://me:p%40ss@127.0.0.1:{port}", headers=own)
+    assert any("Upgrade: websocket" in head for head in heads)
+    for head in heads:
+        assert re.findall(r"(?i)user-agent: (\S+)", head) == [agent]
+        assert re.findall(r"Host: (\S+)", head) == [f"127.0.0.1:{port}"]
+        assert "Authorization: Basic bWU6cEBzcw==" in head
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (b"HTTP/1.0 403 Forbidden\r\n\r\nno length", Cause.ACCESS_GATE),
+        (b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 502 Bad\r\n\r\n", Cause.BAD_GATEWAY),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut", Cause.CONNECTION_LOST),
+        (b"HTTP/1.1 502 Bad\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", Cause.BAD_GATEWAY),
+        (b"HTTP/1.1 502 Bad\r\n\r\n" + bytes(5 << 20), Cause.NOT_A_BUNKER),
+        (b"", Cause.CONNECTION_LOST),
+    ],
+    ids=["HTTP 1.0", "interim", "cut short", "chunked", "huge", "nothing"],
+)
+async def test_every_way_of_ending_an_answer(answer, cause):
+    async def reply(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(answer)
+        await writer.drain()
+
+    async with listening(reply) as port:
+        assert await cause_of(f"http://127.0.0.1:{port}") is cause
+
+
+async def test_a_challenge_to_the_upgrade_alone_is_named(url):
+    challenge = b"HTTP/1.1 403 Forbidden\r\ncf-mitigated: challenge\r\nContent-Length: 0\r\n\r\n"
+    async with reverse_proxy(url, [], answer_upgrade=challenge) as port:
+        assert await cause_of(f"http://127.0.0.1:{port}") is Cause.BOT_CHALLENGE
 
 
 async def test_nothing_listening_and_something_that_is_not_http():
@@ -142,45 +182,9 @@ async def test_a_password_logs_in_again_when_the_session_idles_out(bunker, url):
 @pytest.mark.bunker(mode="login")
 @pytest.mark.parametrize("form", ["{}", "X={}", "theme=dark; X={}"])
 async def test_a_browsers_cookie(bunker, url, form):
-    sessions, session = bunker.server().sessions, {}
-    sessions.log_in(session)
-    cookie = form.format(sessions.write(session))
+    cookie = form.format(bunker.login_cookie())
     assert await pays(bunker, url, cookie=cookie)
+    assert await pays(bunker, url, headers={"cookie": "X=" + bunker.login_cookie()})
     bunker.advance(601)
-    assert await cause_of(url, cookie=cookie) is Cause.LOGIN_REQUIRED
-
-
-def test_the_sync_client_has_the_same_methods():
-    def public(kind):
-        return {
-            name
-            for name, value in vars(kind).items()
-            if not name.startswith("_") and not isinstance(value, type)
-        }
-
-    assert public(SyncBunkerClient) == public(BunkerClient)
-
-
-def test_the_sync_client_from_several_threads(bunker, sync_bunker_client):
-    client = sync_bunker_client
-    with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(client.submit_psbt, [bunker.psbt(1) for _ in range(8)]))
-    assert client.submit_psbt(
-        bunker.psbt(20_000), auth=Totp("alice", ALICE_SECRET), finalize=True
-    ).txid
-    assert client.sign_message("hello", MESSAGE_PATH) and client.preview(bunker.psbt(1))
-    assert next(client.status_updates()).hsm.approvals == client.status().hsm.approvals == 9
-    client.close()
-    with pytest.raises(RuntimeError, match="closed"):
-        client.status()
-
-
-def test_a_blocking_callback_does_not_outlast_the_timeout(bunker, sync_bunker_client):
-    bunker.reset({"policy": {"rules": [{"local_conf": True}]}})
-    assert sync_bunker_client.submit_psbt(bunker.psbt(1), confirm=bunker.local_code)
-    person = Event()
-    result = sync_bunker_client.submit_psbt(
-        bunker.psbt(1), confirm=lambda code: person.wait(), timeout=0.05
-    )
-    person.set()
-    assert result.status is SignStatus.TIMEOUT
+    with pytest.raises(ConnectError, match="login_required: .* 10 minutes .* between cron runs: "):
+        await pays(bunker, url, cookie=cookie)

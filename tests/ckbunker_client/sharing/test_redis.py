@@ -1,0 +1,124 @@
+"""The turn in a real Redis server, which these tests start on a Unix socket of their own."""
+
+import asyncio
+import shutil
+import subprocess
+import time
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from bunker_contract import loopback
+from ckbunker_client import Cause, SignStatus
+from tests.common.standins import closed_port
+
+redis = pytest.importorskip("redis")
+pytestmark = pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
+
+
+@pytest.fixture(scope="module")
+def server():
+    with TemporaryDirectory() as folder:
+        command = ["redis-server", "--port", "0", "--unixsocket", f"{folder}/s", "--save", ""]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+            assert any("ready to accept" in line.lower() for line in process.stdout)
+            yield f"unix://{folder}/s"
+            process.terminate()
+
+
+@pytest.fixture
+def store(server):
+    with redis.Redis.from_url(server) as store:
+        store.flushall()
+        yield store
+
+
+@pytest.fixture
+async def pair(store, server):
+    async with loopback() as pair:
+        pair.host = lambda: pair.new_client(redis=server, turns=None)
+        yield pair
+
+
+@pytest.fixture
+def short_lease(monkeypatch):
+    monkeypatch.setattr("ckbunker_client.sharing.redis.LEASE_SECONDS", 0.3)
+
+
+async def test_hosts_share_the_turn_in_order_and_the_steps(pair, store):
+    order = []
+
+    async def work(number, client):
+        for _ in range(2):
+            async with client.turn():
+                order.append(number)
+                await asyncio.sleep(0.03)
+                assert await client.submit_psbt(pair.psbt(11_000), auth=pair.credential())
+                assert order[-1] == number
+
+    async with pair.host() as one, pair.host() as other:
+        async with one.turn():
+            late = await other.submit_psbt(pair.psbt(1), timeout=0.03)
+            assert late.reason.endswith("the turn, which another client has")
+        await asyncio.gather(work(0, one), work(1, other))
+    assert order in ([0, 1, 0, 1], [1, 0, 1, 0])
+    assert pair.bunker.device.hsm.refusals == 0
+    [key] = store.keys()
+    assert key.endswith(b":record") and store.ttl(key) > 0
+
+
+async def test_the_lease_is_renewed_while_a_call_runs(pair, store, short_lease):
+    pair.bunker.inject("stall", seconds=0.5)
+    async with pair.host() as client:
+        call = asyncio.create_task(client.submit_psbt(pair.psbt(1)))
+        await asyncio.sleep(0.45)
+        assert store.keys("*:turn")
+        assert await call
+    assert not store.keys("*:turn")
+
+
+async def test_a_dead_hosts_lease_and_place_run_out(pair, store):
+    async with pair.host() as client:
+        async with client.turn():
+            [key] = store.keys("*:turn")
+            assert 0 < store.ttl(key) <= 10
+        store.set(key, "a dead host", px=30)
+        store.zadd(key.replace(b":turn", b":queue"), {"0-dead": time.time() + 0.06})
+        started = time.monotonic()
+        assert await client.submit_psbt(pair.psbt(1), timeout=5)
+        assert time.monotonic() - started > 0.045
+
+
+async def test_a_client_that_lost_its_lease_sends_nothing_more(pair, store):
+    pair.bunker.reset({"policy": {"rules": [{"local_conf": True}]}})
+
+    def taken_over(code):
+        store.set(*store.keys("*:turn"), "another host")
+
+    async with pair.host() as client:
+        result = await client.submit_psbt(pair.psbt(1), auth=pair.credential(), confirm=taken_over)
+    assert (result.cause, result.may_have_signed) == (Cause.NO_TURN, False)
+    assert result.reason.startswith("the turn was lost")
+    assert (pair.bunker.payments, pair.bunker.waiting_credentials) == ([], [])
+    assert store.get(*store.keys("*:turn")) == b"another host"
+
+
+async def test_a_signature_is_returned_though_the_lease_went_meanwhile(pair, store):
+    stall = pair.bunker.inject("stall")
+    async with pair.host() as client:
+        call = asyncio.create_task(client.submit_psbt(pair.psbt(1)))
+        while not stall.fired:
+            await asyncio.sleep(0.001)
+        store.flushall()
+        stall.clear()
+        assert await call
+
+
+async def test_without_its_server_nothing_is_sent():
+    url = (await closed_port()).replace("http://", "redis://:hunter2@")
+    async with loopback() as pair, pair.new_client(redis=url, turns=None) as client:
+        result = await client.submit_psbt(pair.psbt(1))
+    assert (result.status, result.cause) == (SignStatus.FAILED, Cause.NO_TURN)
+    assert result.reason.startswith("cannot keep the turn in Redis: ")
+    assert "hunter2" not in result.reason
+    assert pair.bunker.payments == []
