@@ -57,6 +57,7 @@ def test_an_hotp_uri():
     ("text", "words"),
     [
         (URI + "&digits=8", "a Coldcard can only do digits=6"),
+        (URI + "&\n  digits=8", "a Coldcard can only do digits=6"),
         (URI + "&period=60", "a Coldcard can only do period=30"),
         (URI + "&algorithm=SHA256", "a Coldcard can only do algorithm=SHA1"),
         (f"key={SECRET}&step=60", "a Coldcard can only do step=30"),

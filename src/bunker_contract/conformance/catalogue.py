@@ -108,9 +108,6 @@ def _faults() -> Iterator[Scenario]:
                 id_ = fault.value
             play = partial(_play_fault, fault, point)
             yield Scenario(id_, fault.description, play, _INVARIANTS.get(id_, ()))
-    yield Scenario(
-        "bad_signature_finalized", "A final transaction's signature is wrong.", _play_bad_final
-    )
 
 
 async def _play_fault(fault: Fault, point: Point, trial: Trial) -> None:
@@ -144,11 +141,6 @@ async def _play_fault(fault: Fault, point: Point, trial: Trial) -> None:
     await trial.sign(2 * CAP, SIGNED, trial.password)
 
 
-async def _play_bad_final(trial: Trial) -> None:
-    trial.bunker.inject(Fault.BAD_SIGNATURE)
-    await trial.sign(5_000, ANY, finalize=True)
-
-
 # Firmwares
 
 
@@ -163,6 +155,11 @@ def _firmwares() -> Iterator[Scenario]:
             f"message_{release}",
             f"A message in each address format on firmware {release}.",
             partial(_play_messages, release),
+        )
+        yield Scenario(
+            f"legacy_{release}",
+            f"A legacy input that has a witness UTXO, beside a segwit one, on firmware {release}.",
+            partial(_play_legacy, release),
         )
         if firmware.psbt.spends_taproot:
             yield Scenario(
@@ -187,13 +184,18 @@ async def _play_messages(release: str, trial: Trial) -> None:
     await trial.sign_message("hello", SIGNED, form="classic")
 
 
+async def _play_legacy(release: str, trial: Trial) -> None:
+    trial.set_up(firmware=release)
+    await trial.sign(psbts.legacy_then_segwit(trial.bunker), ANY, optional=True)
+
+
 async def _play_taproot(release: str, trial: Trial) -> None:
     trial.set_up(firmware=release)
     bunker = trial.bunker
     sign = partial(trial.sign, optional=True)
     for finalize in (False, True):
         await sign(bunker.psbt(5_000, 2, wallet="p2tr"), SIGNED, finalize=finalize)
-        await sign(psbts.taproot_and_segwit(bunker), ANY, finalize=finalize)
+        await sign(psbts.taproot_then_segwit(bunker), ANY, finalize=finalize)
         forgery = bunker.inject(Fault.BAD_SIGNATURE)
         await sign(bunker.psbt(5_000, wallet="p2tr"), ANY, finalize=finalize)
         forgery.clear()

@@ -16,6 +16,7 @@ from .trial import ANY, CAP, FAILED, NOT_SIGNED, REFUSED, SHORT_SECONDS, SIGNED,
 
 Play = Callable[[Trial], Awaitable[None]]
 
+_OTHER_WALLETS = ("p2sh-p2wpkh", "p2pkh", "vault")
 _RIVALS_SECONDS = 0.5
 _TOTP_SECONDS = 30
 _MAX_REFUSALS = 100
@@ -56,9 +57,25 @@ async def budget(trial: Trial) -> None:
 async def script_types(trial: Trial) -> None:
     """Wrapped segwit, legacy and multisig inputs, and a PSBT of version 2."""
     trial.set_up(multisig=[multisig_setup()])
-    for wallet in ("p2sh-p2wpkh", "p2pkh", "vault"):
+    for wallet in _OTHER_WALLETS:
         await trial.sign(trial.bunker.psbt(5_000, 2, wallet=wallet), SIGNED, optional=True)
     await trial.sign(trial.bunker.psbt(5_000, version=2), SIGNED, optional=True)
+
+
+@_scenario()
+async def forged_transaction(trial: Trial) -> None:
+    """A final transaction's signature comes back wrong."""
+    trial.bunker.inject(Fault.BAD_SIGNATURE)
+    await trial.sign(5_000, ANY, finalize=True)
+
+
+@_scenario()
+async def forged_script_types(trial: Trial) -> None:
+    """The signature of a wrapped segwit, a legacy or a multisig input comes back wrong."""
+    trial.set_up(multisig=[multisig_setup()])
+    trial.bunker.inject(Fault.BAD_SIGNATURE, times=len(_OTHER_WALLETS))
+    for wallet in _OTHER_WALLETS:
+        await trial.sign(trial.bunker.psbt(5_000, wallet=wallet), ANY, optional=True)
 
 
 @_scenario(16)

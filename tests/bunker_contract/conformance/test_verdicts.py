@@ -78,7 +78,7 @@ FLAWS = {
     "trusts a signature": (clients.naive, "bad_signature", "call 1: .* does not verify"),
     "trusts a final transaction": (
         clients.naive,
-        "bad_signature_finalized",
+        "forged_transaction",
         "call 1: .* does not verify",
     ),
     "trusts every input but the first": (
@@ -86,6 +86,12 @@ FLAWS = {
         "taproot_6.6.0X",
         "call 2: signed, but input 1: its signature does not verify",
     ),
+    "trusts every input but the last": (
+        clients.naive,
+        "legacy_4.2.0",
+        "call 1: .* input 0: its sig",
+    ),
+    "trusts other scripts": (clients.naive, "forged_script_types", "call 1: .* does not verify"),
     "trusts a message": (clients.naive, "message_forged", "call 1: .* is not of this text"),
     "takes another's transaction": (
         clients.naive,

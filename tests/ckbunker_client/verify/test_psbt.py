@@ -230,7 +230,7 @@ def test_any_cut_is_truncated():
     raw = changed(unsigned("p2wpkh"), {b"\xf0": bytes(253)})
     for size in range(len(MAGIC), len(raw)):
         assert refusal(raw[:size]).cause is Cause.TRUNCATED, size
-    for huge in (b"\xff" * 9, b"\xfe" + b"\xff" * 4):
+    for huge in (b"\xff" * 9, b"\xff" + le(1 << 32, 8), b"\xfe" + b"\xff" * 4):
         assert refusal(MAGIC + huge).cause is Cause.TRUNCATED
     endless = changed(V2, {keys.INPUT_COUNT: b"\xfe" + b"\xff" * 4}, "globals")
     assert refusal(endless).cause is Cause.TRUNCATED
