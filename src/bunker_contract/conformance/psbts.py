@@ -13,14 +13,14 @@ def padded(bunker: FakeBunker, size: int) -> bytes:
     """A payment that an unknown field brings to this many bytes."""
     psbt = PSBT.parse(bunker.psbt(5_000))
     padding = size - len(psbt.serialize()) - _FIELD_OVERHEAD
-    psbt.unknown[_UNKNOWN_KEY] = bytes(padding)
+    psbt.unknown = {_UNKNOWN_KEY: bytes(padding)}
     return bytes(psbt.serialize())
 
 
 def with_required_height(bunker: FakeBunker) -> bytes:
     """A version 2 payment whose input requires a lock time."""
     psbt = PSBT.parse(bunker.psbt(5_000, version=2))
-    psbt.inputs[0].unknown[_REQUIRED_HEIGHT_KEY] = (800_000).to_bytes(4, "little")
+    psbt.inputs[0].unknown = {_REQUIRED_HEIGHT_KEY: (800_000).to_bytes(4, "little")}
     return bytes(psbt.serialize())
 
 
