@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ckbunker_client import BunkerError, Cause, PsbtSource, load_psbt
-from ckbunker_client.verify import require_fit
+from ckbunker_client import require_fit
 from coldcard_model import (
     SINGLE_SIGNER,
     DeviceError,
@@ -20,6 +20,7 @@ from coldcard_model.bitcoin.chain import CHAINS, Chain
 
 from . import offline
 from .callers import users_of
+from .destinations import warns_of
 from .sources import FirmwareChoice, PolicySource, read_policy
 from .words import listed
 
@@ -135,8 +136,13 @@ def _review(
     )
     name = wallet or next(iter(named), "(unnamed)")
     review = offline.review_as(address, raw, likely, name, fingerprint, firmware=policy.firmware)
-    warnings = tuple(map(str, review.warnings))
-    return ReviewedPsbt(spend_of(review), likely, review.fingerprint, warnings)
+    spend = spend_of(review)
+    warnings = [str(warning) for warning in review.warnings]
+    if any(warns_of(output.address, policy.firmware) for output in spend.outputs):
+        # The device's own words do not say what it is that it does not understand.
+        release = policy.firmware.release
+        warnings.append(f"firmware {release} cannot pay a Taproot address without a warning")
+    return ReviewedPsbt(spend, likely, review.fingerprint, tuple(warnings))
 
 
 def _fingerprint(text: str | None) -> bytes | None:

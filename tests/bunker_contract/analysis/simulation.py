@@ -137,16 +137,13 @@ def greedy_takings(policy, caller, spends, span):
     start = policy.period * 60 - 1
     taken = 0
     takings = []
-    for second in range(span + 1):
-        if second == 0 or not budgets.seconds_left(start + second):
-            for spend in spends:
-                count = 0
-                while submit(policy, budgets, start + second, spend, caller):
-                    taken += spend.sats_sent
-                    count += 1
-                    if count > 30:
-                        return takings + [ENDLESS] * (span + 1 - second)
-            if not budgets.seconds_left(start + second):
-                return takings + [taken] * (span + 1 - second)
-        takings.append(taken)
-    return takings
+    while len(takings) <= span:
+        now = start + len(takings)
+        for spend in spends:
+            before = taken
+            while submit(policy, budgets, now, spend, caller):
+                taken += spend.sats_sent
+                if taken - before > 30 * spend.sats_sent:  # more than these tests' budgets hold
+                    return [ENDLESS] * (span + 1)
+        takings += [taken] * (budgets.seconds_left(now) or span + 1)
+    return takings[: span + 1]

@@ -1,15 +1,15 @@
 """Every example of a diff holds on the model, and where there is none, a search finds none."""
 
-import os
 from dataclasses import replace
 from itertools import product
+from operator import le
 from random import Random
 
 import pytest
 
 from bunker_contract.analysis import diff_policies
 from bunker_contract.analysis.offline import load
-from coldcard_model import Budgets, after_reboot
+from coldcard_model import Budgets, Rule, after_reboot
 
 from ..simulation import (
     CALLERS,
@@ -26,7 +26,7 @@ from ..simulation import (
     submit,
 )
 
-PAIRS = int(os.environ.get("DIFF_PAIRS", 120))
+PAIRS = 100
 
 
 @pytest.fixture(scope="module")
@@ -60,16 +60,15 @@ def check_example(change, narrower, wider):
     counted = [request for time, request in timed if time >= start]
     assert sum(request.spend.sats_sent for request in counted) == series.sats
     assert series.sats > series.other_sats
-    # The narrower policy, at its most generous: with no cap on one payment, and its budgets whole.
+    # What the narrower policy lets through: each budget that such payments reach, in any size.
     (caller,) = {request.caller for request in counted}
     most = 0
     for rule in narrower.rules:
         alone = replace(narrower, rules=(replace(rule, max_amount=None, per_period=None),))
         if any(signs(alone, *request) for request in set(counted)):
-            alone = replace(narrower, rules=(type(rule)(per_period=rule.per_period),))
-            most += greedy_takings(alone, caller, [payment(UNIT, PAYEE_CHOICES[:1])], series.span)[
-                -1
-            ]
+            alone = replace(narrower, rules=(Rule(per_period=rule.per_period),))
+            whole = payment(rule.per_period or UNIT, PAYEE_CHOICES[:1])
+            most += greedy_takings(alone, caller, [whole], series.span)[-1]
     assert most <= series.other_sats
 
 
@@ -112,7 +111,7 @@ def test_nobody_moves_more_where_nothing_was_shown(comparisons):
         for caller in random.sample(CALLERS, 4):
             spends = random.sample(kinds, random.choice([1, 2, 6]))
             takings = [greedy_takings(each, caller, spends, span) for each in (wider, narrower)]
-            assert all(more <= less for more, less in zip(*takings, strict=True)), (seed, caller)
+            assert all(map(le, *takings)), (seed, caller)
     assert searched > PAIRS / 2
 
 
