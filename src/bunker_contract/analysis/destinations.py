@@ -1,7 +1,7 @@
 """Addresses as a device meets them, and the ordinary payment to one."""
 
-from coldcard_model import Coin, Firmware, Payout, Policy, Spend
-from coldcard_model.bitcoin.chain import CHAINS
+from coldcard_model import Coin, Firmware, Payout, Spend
+from coldcard_model.bitcoin.chain import CHAINS, script_of
 
 from .offline import is_of_chain
 
@@ -18,8 +18,11 @@ def as_rendered(address: str) -> str:
     return lowered if lowered.startswith(_BECH32_STARTS) else address
 
 
-def warns_of(address: str, firmware: Firmware) -> bool:
-    """Whether paying this address is a warning, as a Taproot one is on the Mk3."""
+def is_strange(address: str, firmware: Firmware) -> bool:
+    """Whether it is a Taproot address to the Mk3, which sees only a script that it does not know.
+
+    Paying that is a warning, and matches no whitelist.
+    """
     return not firmware.psbt.pays_taproot and address.startswith(_TAPROOT_STARTS)
 
 
@@ -28,9 +31,9 @@ def is_address(text: str) -> bool:
     return any(is_of_chain(text, chain) for chain in CHAINS)
 
 
-def payable(address: str, policy: Policy) -> bool:
-    """Whether a payment could ever match this entry of a whitelist, and not be vetoed."""
-    return is_address(address) and (policy.warnings_ok or not warns_of(address, policy.firmware))
+def payable(address: str, firmware: Firmware) -> bool:
+    """Whether a payment could ever match this entry of a whitelist."""
+    return is_address(address) and not is_strange(address, firmware)
 
 
 def ordinary_payment(sats: int, address: str, wallet: str | None, firmware: Firmware) -> Spend:
@@ -42,6 +45,8 @@ def ordinary_payment(sats: int, address: str, wallet: str | None, firmware: Firm
     if not sats:
         return _SELF_TRANSFER._replace(wallet=wallet)
     address = as_rendered(address)
+    warnings = int(is_strange(address, firmware))
+    if warnings:
+        address = (script_of(address) or b"").hex()
     coins = (Coin(sats), *_EMPTY_COINS)
-    outputs = (Payout(sats, address), _NO_CHANGE)
-    return Spend(coins, outputs, wallet, int(warns_of(address, firmware)))
+    return Spend(coins, (Payout(sats, address), _NO_CHANGE), wallet, warnings)

@@ -112,7 +112,7 @@ def _can_pay(policy: Policy, rule: Rule) -> bool:
     if 0 in (rule.max_amount, rule.per_period):
         return False
     if rule.whitelist and not rule.attested:
-        return any(payable(address, policy) for address in rule.whitelist)
+        return any(payable(address, policy.firmware) for address in rule.whitelist)
     return True
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from coldcard_model import FIRMWARES, Firmware, Policy, PolicyError, Rule
 from coldcard_model.bitcoin.chain import Chain
 
-from .destinations import as_rendered, is_address, warns_of
+from .destinations import as_rendered, is_address, is_strange
 from .offline import is_of_chain
 
 _MULTISIG_WORDS = {firmware.multisig_share_word for firmware in FIRMWARES.values()}
@@ -53,8 +53,8 @@ def unpayable_addresses(policy: Policy, rule: Rule, chain: Chain) -> Iterator[tu
     release = policy.firmware.release
     for address in rule.whitelist:
         if is_of_chain(address, chain):
-            if warns_of(address, policy.firmware) and not policy.warnings_ok:
-                text = f"which firmware {release} cannot pay: a Taproot address is a warning there"
+            if is_strange(address, policy.firmware):
+                text = f"which firmware {release} cannot pay: it does not know Taproot addresses"
                 yield "cannot-pay", f"lists {address}, {text}"
         elif is_address(address):
             text = f"which is of another chain than {chain} and never matches"

@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ckbunker_client import BunkerError, Cause, PsbtSource, load_psbt
-from ckbunker_client import require_fit
+from ckbunker_client import BunkerError, Cause, PsbtSource, load_psbt, require_fit
 from coldcard_model import (
     SINGLE_SIGNER,
     DeviceError,
@@ -16,11 +15,10 @@ from coldcard_model import (
     judge,
     spend_of,
 )
-from coldcard_model.bitcoin.chain import CHAINS, Chain
+from coldcard_model.bitcoin.chain import CHAINS, Chain, Form, classify
 
 from . import offline
 from .callers import users_of
-from .destinations import warns_of
 from .sources import FirmwareChoice, PolicySource, read_policy
 from .words import listed
 
@@ -138,7 +136,8 @@ def _review(
     review = offline.review_as(address, raw, likely, name, fingerprint, firmware=policy.firmware)
     spend = spend_of(review)
     warnings = [str(warning) for warning in review.warnings]
-    if any(warns_of(output.address, policy.firmware) for output in spend.outputs):
+    forms = {classify(output.txout.script) for output in review.outputs}
+    if Form.P2TR in forms and not policy.firmware.psbt.pays_taproot:
         # The device's own words do not say what it is that it does not understand.
         release = policy.firmware.release
         warnings.append(f"firmware {release} cannot pay a Taproot address without a warning")

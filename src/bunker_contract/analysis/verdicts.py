@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from coldcard_model import Policy, judge
 
-from .destinations import as_rendered, ordinary_payment, warns_of
+from .destinations import as_rendered, is_strange, ordinary_payment
 
 # Stands for any address that no rule lists, since a refusal quotes the address.
 _UNLISTED = "\0"
@@ -35,8 +35,8 @@ class Verdicts:
     ) -> tuple[int | None, str | None]:
         """The number of the rule that signs, or else the refusal."""
         address = as_rendered(address)
-        payee = address if address in self._listed else _UNLISTED
-        warns = warns_of(address, self._policy.firmware)
+        warns = bool(sats) and is_strange(address, self._policy.firmware)
+        payee = address if address in self._listed and not warns else _UNLISTED
         sides = [sats > cap for cap in self._caps]
         sides += [sats > limit - spent[index] for index, limit in self._budgets]
         kind = (payee, warns, users, *sides)

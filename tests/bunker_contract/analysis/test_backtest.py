@@ -8,7 +8,7 @@ import pytest
 from bunker_contract.analysis import PastPayment, backtest_policy
 from bunker_contract.analysis.destinations import ordinary_payment
 from bunker_contract.analysis.offline import load
-from coldcard_model import DEFAULT_FIRMWARE, Budgets, Refused, judge
+from coldcard_model import DEFAULT_FIRMWARE, Budgets, judge
 from fake_bunker import TWO_TIER, FakeBunker, Payment
 from tests.common import PAYEES
 
@@ -137,6 +137,8 @@ def test_addresses_users_and_firmware():
     assert result.notes == ("A payment without an `address` is taken to be on no whitelist.",)
     mk3 = backtest_policy(policy, payments, firmware="4.2.0")
     assert mk3.payments[1].reason == "Rejected: has 1 warning(s)"
+    lenient = backtest_policy(policy | {"warnings_ok": True}, payments, firmware="4.2.0")
+    assert "non-whitelisted address" in lenient.payments[1].reason
     spaced = backtest_policy(TWO_TIER, [paid(0, 20_000, users=("Bob alice",))])
     assert (rules_of(spaced), "'Bob'" in spaced.notes[0]) == ([1], True)
 

@@ -58,8 +58,16 @@ MK3_GAPS = ["duplicate-inputs", "legacy-inputs", "unchecked-change"]
         ("4.2.0", {"rules": [{"max_amount": 0}]}, MK3_GAPS),
         ("4.2.0", {"priv_over_ux": True}, ["no-policy-hash", *MK3_GAPS]),
         ("4.2.0", {"rules": [LIMITED | {"whitelist": [TAPROOT]}]}, ["cannot-pay", *MK3_GAPS]),
-        ("4.2.0", {"rules": [LIMITED | {"whitelist": [TAPROOT]}], "warnings_ok": True}, MK3_GAPS),
-        ("4.2.0", {"rules": [LIMITED | {"whitelist": [PAYEES[0].upper()]}]}, ["cannot-pay", *MK3_GAPS]),
+        (
+            "4.2.0",
+            {"rules": [LIMITED | {"whitelist": [TAPROOT]}], "warnings_ok": True},
+            ["cannot-pay", *MK3_GAPS],
+        ),
+        (
+            "4.2.0",
+            {"rules": [LIMITED | {"whitelist": [PAYEES[0].upper()]}]},
+            ["cannot-pay", *MK3_GAPS],
+        ),
         ("5.4.5", {}, ["duplicate-inputs", "legacy-inputs"]),
         ("5.6.1", {"rules": [LIMITED | {"whitelist": [TAPROOT]}], "warnings_ok": True}, []),
         ("5.6.1", {"share_addrs": ["msas"]}, ["refused-key"]),
@@ -73,7 +81,10 @@ def test_what_a_firmware_lacks(firmware, change, codes):
 
 
 def test_every_key_that_a_firmware_would_refuse_is_named():
-    rules = [LISTING | {"whitelist_opts": {}}, LIMITED | {"min_pct_self_transfer": 9, "patterns": []}]
+    rules = [
+        LISTING | {"whitelist_opts": {}},
+        LIMITED | {"min_pct_self_transfer": 9, "patterns": []},
+    ]
     findings = lint_policy(TWO_TIER | {"rules": rules}, firmware="4.2.0").findings
     assert [each.text.split(",")[0] for each in findings if each.code == "refused-key"] == [
         "rule #1 has whitelist_opts",

@@ -110,7 +110,9 @@ def test_backtest(files):
     assert f"2026-03-01 10:00  |{'#' * 40}|  100%  15 refused\n" in output
     assert "Signed: 5 payments, 50,000 sats\nRefused: 115 payments" in output
     assert "SHUT DOWN at 2026-03-01 10:52:00 (payment 53)" in output
-    result = json.loads(validate(*"policy backtest old.json paid.csv --format json".split()).output)
+    result = json.loads(
+        validate(*["policy", "backtest", "old.json", "paid.csv", "--format", "json"]).output
+    )
     assert (result["signed"], result["refused"], result["peaks"][1]["sats"]) == (5, 115, 50_000)
 
 
@@ -127,7 +129,10 @@ def test_a_cell_cannot_steer_the_terminal_or_forge_a_line(files, form):
 def test_a_bad_row_exits_2(files):
     (files / "paid.csv").write_text("time,sats\n2026-03-01,0.001")
     result = validate("policy", "backtest", "old.json", "paid.csv")
-    assert (result.exit_code, "row 2: the amount '0.001' looks like BTC" in result.stderr) == (2, True)
+    assert (result.exit_code, "row 2: the amount '0.001' looks like BTC" in result.stderr) == (
+        2,
+        True,
+    )
 
 
 def test_diff(files):
@@ -145,8 +150,8 @@ def test_a_diff_that_cannot_decide_exits_2(files, monkeypatch):
 
 def test_exposure(files):
     rows = [line.split() for line in validate("policy", "exposure", "old.json").output.splitlines()]
-    assert "only the bunker any address 100,000 100,000 400,000".split() in rows
-    assert "alice any address 1,100,000 1,100,000 4,400,000".split() in rows
+    assert ["only", "the", "bunker", "any", "address", "100,000", "100,000", "400,000"] in rows
+    assert ["alice", "any", "address", "1,100,000", "1,100,000", "4,400,000"] in rows
 
 
 def test_the_live_commands_leave_the_device_alone(files):
@@ -157,11 +162,19 @@ def test_the_live_commands_leave_the_device_alone(files):
         (files / "site.yaml").write_text(f"url: {url}\npolicy:\n  file: old.json\n")
         asked = {
             command: validate("policy", *command.split(), "--url", url)
-            for command in ("budget", "ask 20,000", "ask 20000 --user alice", "ask a.psbt", "ask 0.5")
+            for command in (
+                "budget",
+                "ask 20,000",
+                "ask 20000 --user alice",
+                "ask a.psbt",
+                "ask 0.5",
+            )
         }
         configured = validate("policy", "budget", "--config", "site.yaml", "--format", "json")
     assert [result.exit_code for result in asked.values()] == [0, 1, 0, 0, 2]
-    assert "rule #2: 41,000 of 50,000 sats left\nThe budgets renew in 1 d." in asked["budget"].output
+    assert (
+        "rule #2: 41,000 of 50,000 sats left\nThe budgets renew in 1 d." in asked["budget"].output
+    )
     assert "It would be signed now with alice." in asked["ask 20,000"].output
     assert json.loads(configured.output)["budgets"][1]["left"] == 41_000
     assert (bunker.device.hsm.approvals, bunker.device.hsm.refusals) == (1, 0)

@@ -6,10 +6,9 @@ from itertools import product
 from math import ceil
 from typing import NamedTuple
 
-from coldcard_model import Coin, Firmware, Payout, Spend
+from coldcard_model import Coin, Payout, Spend
 
 from ..callers import Caller
-from ..destinations import warns_of
 from .sketches import DATA_OUTPUT, Sketch
 
 USUAL_SATS = 10_000
@@ -69,19 +68,18 @@ class Series:
                     yield each.at + repeat * each.every, batch.request
 
 
-def transactions(sketch: Sketch, stranger: str, firmware: Firmware) -> Iterator[Spend]:
+def transactions(sketch: Sketch, stranger: str) -> Iterator[Spend]:
     """Transactions of many shapes with the sketch's amount and payees, the most usual first.
 
     Which of them have the self-transfer share and the patterns that are wanted is for the rules
     to say.
     """
-    warning = sketch.warning or any(warns_of(payee.address, firmware) for payee in sketch.payees)
     for claimed, paid in product((False, True), _payments(sketch)):
         if claimed:
             # Anyone can label a script address with the device's fingerprint. It then counts as
             # the wallet's own for shares and patterns, though not as change.
             paid = tuple(each._replace(ours=each.address == stranger) for each in paid)
-        warns = warning or any(not each.sats and each != DATA_OUTPUT for each in paid)
+        warns = sketch.warning or any(not each.sats and each != DATA_OUTPUT for each in paid)
         for change, fee in _changes_and_fees(paid, sketch.self_transfer):
             outputs = (*paid, *(Payout(sats, change=True, ours=True) for sats in change))
             for inputs in _inputs(outputs, fee):

@@ -125,7 +125,7 @@ class _Search:
         if caller is None:
             return []
         for variant in self._variants(sketch, way):
-            for spend in transactions(variant, self.stranger, self.wider.firmware):
+            for spend in transactions(variant, self.stranger):
                 if self._shows(Request(spend, caller), way):
                     return [self._judged(Request(spend, caller), way)]
         return []

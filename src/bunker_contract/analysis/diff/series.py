@@ -88,7 +88,7 @@ class _Player:
         for kind in self._kinds_for(rule):
             # A cap does not close a rule, since smaller payments would get through.
             barriers = [(rival, could_object(self.narrower, rival, kind)) for rival in closed]
-            for spend in transactions(replace(kind, sats=sats), self.stranger, self.wider.firmware):
+            for spend in transactions(replace(kind, sats=sats), self.stranger):
                 if (
                     spend.sats_sent == sats
                     and not objected(self.wider, rule, spend, caller)
@@ -109,7 +109,7 @@ class _Player:
         nothing = replace(self._kinds_for(rule)[0], sats=0, payees=())
         # With data, it gets past an earlier rule that has a whitelist and no budget.
         for sketch in (nothing, replace(nothing, data=True)):
-            for spend in transactions(sketch, self.stranger, self.wider.firmware):
+            for spend in transactions(sketch, self.stranger):
                 request = Request(spend, self.raid.caller)
                 if not objected(self.wider, rule, *request):
                     if self.wider.rules[self._signer(request, budgets)].per_period is not None:

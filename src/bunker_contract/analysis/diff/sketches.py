@@ -127,7 +127,7 @@ def boldest(policy: Policy, rule: Rule, stranger: str) -> Sketch:
     if rule.attested:
         payees = [Payee(stranger, attester) for attester in rule.whitelist]
     elif rule.whitelist:
-        payees = [Payee(address) for address in rule.whitelist if payable(address, policy)]
+        payees = [Payee(each) for each in rule.whitelist if payable(each, policy.firmware)]
     else:
         payees = [Payee(stranger)]
     sats = ceiling(rule) if payees else 0
