@@ -28,8 +28,8 @@ def address(number):
     return address_of(b"\x00\x14" + sha256(b"%d" % number).digest()[:20], "XTN")
 
 
-def large_policy(rules, raise_by=0, period=1440):
-    """Each rule has a quorum and ten addresses of its own."""
+def large_policy(rules, addresses, raise_by=0, period=1440):
+    """Each rule has a quorum and addresses of its own."""
     return {
         "period": period,
         "allow_sl": 13,
@@ -37,7 +37,7 @@ def large_policy(rules, raise_by=0, period=1440):
             {
                 "users": Random(number).sample(USERS, 3),
                 "min_users": 2,
-                "whitelist": [address(10 * number + each) for each in range(10)],
+                "whitelist": [address(addresses * number + each) for each in range(addresses)],
                 "max_amount": 10_000 + number + raise_by,
                 "per_period": 500_000 + raise_by,
             }
@@ -94,20 +94,22 @@ async def offline(folder):
         for form in ("text", "json"):
             work = policy_command("backtest", small, paid, "--format", form)
             await time_it(f"policy backtest, {rows:,} rows, {form}", work, 3, target)
-    work = policy_command("backtest", saved("large.json", large_policy(20)), paid)
+    large = large_policy(19, 10)
+    large["rules"].append({"per_period": 10**8})
+    work = policy_command("backtest", saved("large.json", large), paid)
     await time_it("policy backtest, 100,000 rows, 20 rules", work, 3, "3 s")
 
-    for rules in (2, 20, 200):
-        old = large_policy(rules)
-        new = large_policy(rules, raise_by=1, period=1000)
-        times = 1 if rules == 200 else 5
-        works = {
-            "diff_policies, every rule changed": lambda _, o=old, n=new: diff_policies(o, n).looser,
-            "policy_exposure": lambda _, old=old: policy_exposure(old),
-            "lint_policy": lambda _, old=old: lint_policy(old),
-        }
-        for name, work in works.items():
-            await time_it(f"{name}, {rules} rules", work, times)
+    for rules, addresses in ((2, 10), (20, 10), (2, 1_000)):
+        await compare(rules, addresses)
     shorter = saved("shorter.json", TWO_TIER | {"period": 1000})
     await time_it("policy diff", policy_command("diff", small, shorter, code=1))
     await time_it("policy exposure", policy_command("exposure", small))
+
+
+async def compare(rules, addresses):
+    old = large_policy(rules, addresses)
+    new = large_policy(rules, addresses, raise_by=1, period=1000)
+    size = f"{rules} rules of {addresses:,} addresses"
+    await time_it(f"diff_policies, all changed, {size}", lambda _: diff_policies(old, new).looser)
+    await time_it(f"policy_exposure, {size}", lambda _: policy_exposure(old))
+    await time_it(f"lint_policy, {size}", lambda _: lint_policy(old))

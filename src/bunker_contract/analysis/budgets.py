@@ -7,7 +7,7 @@ from functools import lru_cache
 from ckbunker_client import Status
 from coldcard_model import MAX_REFUSALS, Policy, after_reboot
 
-from .fitting import loaded_by_each
+from .fitting import EVERY_FIRMWARE, firmwares_with_hash, loaded_by_each
 from .sources import FirmwareChoice, PolicySource, chosen_firmware, read_document
 from .summary_reader import read_status
 from .tick_wrap import TickWrap, tick_wrap
@@ -103,7 +103,7 @@ def spending(status: Status, running: Policy) -> list[int] | None:
 def running_policies(
     status: Status, policy: PolicySource | None, pinned: Collection[str], firmware: FirmwareChoice
 ) -> list[Policy]:
-    """The running policy, once for each release that the device may have. Raises Unknown."""
+    """The running policy, for each way in which the device may treat a PSBT. Raises Unknown."""
     hsm = status.hsm
     if not status.connected:
         raise Unknown("the bunker has lost its device")
@@ -117,10 +117,10 @@ def running_policies(
         raise Unknown("the status gives spending for other rules than it shows")
     if firmware:
         return [replace(policies[0], firmware=chosen_firmware(firmware))]
-    by_release: dict[str, Policy] = {}
+    distinct: dict[object, Policy] = {}
     for each in policies:
-        by_release.setdefault(each.firmware.release, each)
-    return list(by_release.values())
+        distinct.setdefault(each.firmware.psbt, each)
+    return list(distinct.values())
 
 
 @lru_cache(maxsize=16)
@@ -140,13 +140,14 @@ def _proved_by_hash(
         raise Unknown(f"{hidden}, and none was given")
     if policy_hash is None:
         raise Unknown(f"{hidden}, and its firmware has no hash by which to know it")
-    installed = loaded_by_each(read_document(policy))
-    # A cap of 0 is not hashed, so the hash cannot tell whether a reboot has forgotten one.
-    if any(each.rules != after_reboot(each).rules for each in installed[:1]):
-        raise Unknown(f"{hidden}, and its hash does not tell whether a cap of 0 still holds")
-    proved = [each for each in installed if policy_hash in (each.hash, after_reboot(each).hash)]
-    if not proved and policy_hash in pinned:
-        proved = [each for each in installed if each.hash]
+    document = read_document(policy)
+    firmwares = firmwares_with_hash(document, policy_hash)
+    if not firmwares and policy_hash in pinned:
+        firmwares = [each for each in EVERY_FIRMWARE if each.has_policy_hash]
+    proved = loaded_by_each(document, firmwares)
     if not proved:
         raise Unknown(f"{hidden}, and its hash is not that of the given one")
+    # A cap of 0 is not hashed, so the hash cannot tell whether a reboot has forgotten one.
+    if after_reboot(proved[0]).rules != proved[0].rules:
+        raise Unknown(f"{hidden}, and its hash does not tell whether a cap of 0 still holds")
     return proved

@@ -1,5 +1,6 @@
 """The model's verdicts on many ordinary payments, asked once for all that it cannot tell apart."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from coldcard_model import Policy, judge
@@ -22,7 +23,7 @@ class Verdicts:
         self._wallet = wallet
         self._confirmed = confirmed
         self._listed = {address for rule in policy.rules for address in rule.whitelist}
-        self._caps = {0, *(rule.max_amount for rule in policy.rules if rule.max_amount)}
+        self._caps = sorted({0, *(rule.max_amount or 0 for rule in policy.rules)})
         self._budgets = [
             (index, rule.per_period)
             for index, rule in enumerate(policy.rules)
@@ -37,9 +38,9 @@ class Verdicts:
         address = as_rendered(address)
         warns = bool(sats) and is_strange(address, self._policy.firmware)
         payee = address if address in self._listed and not warns else _UNLISTED
-        sides = [sats > cap for cap in self._caps]
-        sides += [sats > limit - spent[index] for index, limit in self._budgets]
-        kind = (payee, warns, users, *sides)
+        caps_under = bisect_left(self._caps, sats)
+        over_budget = [sats > limit - spent[index] for index, limit in self._budgets]
+        kind = (payee, warns, users, caps_under, *over_budget)
         if kind not in self._known:
             self._known[kind] = self._judge(sats, payee, warns, users, spent)
         rule, refusal = self._known[kind]

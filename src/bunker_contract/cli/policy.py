@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING
 import click
 
 from . import policy_live
+from .common import firmware_option
 from .policy_options import (
     answer,
     bad_input_exits,
     chain_option,
     confirmed_option,
-    firmware_options,
     format_option,
+    hardware_option,
     profile,
     user_option,
     wallet_option,
 )
 
 if TYPE_CHECKING:
+    from coldcard_model import Firmware
     from coldcard_model.bitcoin.chain import Chain
 
     from ..analysis.cells import DateOrder
@@ -41,10 +43,11 @@ def policy() -> None:
 @policy.command()
 @file_argument
 @chain_option
-@firmware_options
+@firmware_option
+@hardware_option
 @format_option
 def explain(
-    file: Path, chain: "Chain | None", firmware: str | None, hardware: bool, form: str
+    file: Path, chain: "Chain | None", firmware: "Firmware | None", hardware: bool, form: str
 ) -> None:
     """Show the summary and the hash that the device would show."""
     from ..analysis import explain_policy
@@ -58,10 +61,11 @@ def explain(
 @policy.command()
 @file_argument
 @chain_option
-@firmware_options
+@firmware_option
+@hardware_option
 @format_option
 def lint(
-    file: Path, chain: "Chain | None", firmware: str | None, hardware: bool, form: str
+    file: Path, chain: "Chain | None", firmware: "Firmware | None", hardware: bool, form: str
 ) -> None:
     """Find traps that the firmware loads without a word.
 
@@ -87,7 +91,8 @@ def lint(
     "--fingerprint", metavar="HEX", help="The device's; by default the first in the PSBT."
 )
 @chain_option
-@firmware_options
+@firmware_option
+@hardware_option
 @format_option
 def would_sign(
     file: Path,
@@ -97,7 +102,7 @@ def would_sign(
     wallet: str | None,
     fingerprint: str | None,
     chain: "Chain | None",
-    firmware: str | None,
+    firmware: "Firmware | None",
     hardware: bool,
     form: str,
 ) -> None:
@@ -139,7 +144,8 @@ def would_sign(
 )
 @confirmed_option
 @wallet_option
-@firmware_options
+@firmware_option
+@hardware_option
 @format_option
 def backtest(
     file: Path,
@@ -148,7 +154,7 @@ def backtest(
     booted: datetime | None,
     confirmed: bool,
     wallet: str | None,
-    firmware: str | None,
+    firmware: "Firmware | None",
     hardware: bool,
     form: str,
 ) -> None:
@@ -176,9 +182,10 @@ def backtest(
 @policy.command()
 @click.argument("old", type=_FILE)
 @click.argument("new", type=_FILE)
-@firmware_options
+@firmware_option
+@hardware_option
 @format_option
-def diff(old: Path, new: Path, firmware: str | None, hardware: bool, form: str) -> None:
+def diff(old: Path, new: Path, firmware: "Firmware | None", hardware: bool, form: str) -> None:
     """Show each way in which NEW is looser or tighter than OLD.
 
     NEW is looser if some caller can get a payment signed that OLD never signs, can move more in
@@ -195,9 +202,10 @@ def diff(old: Path, new: Path, firmware: str | None, hardware: bool, form: str) 
 
 @policy.command()
 @file_argument
-@firmware_options
+@firmware_option
+@hardware_option
 @format_option
-def exposure(file: Path, firmware: str | None, hardware: bool, form: str) -> None:
+def exposure(file: Path, firmware: "Firmware | None", hardware: bool, form: str) -> None:
     """Show the most that can leave in an hour, a day and a week.
 
     That is for someone who has only the bunker, and for each set of users' secrets.

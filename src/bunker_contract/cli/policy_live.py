@@ -7,20 +7,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from ..text import printable
-from .common import CannotVerify, bunker_option, config_option, url_option
+from .common import (
+    CannotVerify,
+    bunker_option,
+    config_option,
+    firmware_option,
+    one_deployment,
+    url_option,
+)
 from .policy_options import (
     answer,
     bad_input_exits,
     confirmed_option,
     format_option,
-    live_firmware_option,
     user_option,
     wallet_option,
 )
 
 if TYPE_CHECKING:
     from ckbunker_client import BunkerClient, Status
+    from coldcard_model import Firmware
 
 
 class _Bunker(NamedTuple):
@@ -33,10 +39,10 @@ class _Bunker(NamedTuple):
 @config_option
 @url_option
 @bunker_option
-@live_firmware_option
+@firmware_option
 @format_option
 def budget(
-    config: Path, url: str | None, bunker: str | None, firmware: str | None, form: str
+    config: Path, url: str | None, bunker: str | None, firmware: "Firmware | None", form: str
 ) -> None:
     """Show what is left of a live bunker's budgets.
 
@@ -61,7 +67,7 @@ def budget(
 @config_option
 @url_option
 @bunker_option
-@live_firmware_option
+@firmware_option
 @format_option
 def ask(
     payment: str,
@@ -72,7 +78,7 @@ def ask(
     config: Path,
     url: str | None,
     bunker: str | None,
-    firmware: str | None,
+    firmware: "Firmware | None",
     form: str,
 ) -> None:
     """Say whether a live bunker would sign a payment now, and with whom.
@@ -101,25 +107,28 @@ def ask(
     sys.exit({Answer.YES: 0, Answer.NO: 1, Answer.UNKNOWN: 2}[result.answer])
 
 
-def _read_bunker(config: Path, url: str | None, name: str | None, release: str | None) -> _Bunker:
+def _read_bunker(
+    config: Path, url: str | None, name: str | None, firmware: "Firmware | None"
+) -> _Bunker:
     import asyncio
 
     from ckbunker_client import BunkerClient
-    from coldcard_model import firmware_named
 
-    from .common import one_deployment
+    from ..config import ConfigError
+    from ..engine.running import read_running
 
-    firmware = firmware_named(release) if release else None
     source = click.get_current_context().get_parameter_source("config")
     if url and source is ParameterSource.DEFAULT and not config.exists():
         return _Bunker(asyncio.run(_status(BunkerClient(url))), {"firmware": firmware})
-    deployment = one_deployment(config, url, name)
-    known = {
-        "policy": deployment.document,
-        "pinned": deployment.pinned_hashes,
-        "firmware": firmware or deployment.firmware,
-    }
-    return _Bunker(asyncio.run(_status(deployment.client())), known)
+    deployment = one_deployment(config, url, name, firmware)
+    try:
+        status = asyncio.run(_status(deployment.client()))
+    except ConfigError as error:
+        raise CannotVerify(str(error)) from None
+    known: dict[str, Any] = {"policy": deployment.document, "firmware": deployment.firmware}
+    if read_running(deployment, status.hsm).proved_by_hash:
+        known["pinned"] = [status.hsm.policy_hash]
+    return _Bunker(status, known)
 
 
 async def _status(client: "BunkerClient") -> "Status":
@@ -128,6 +137,6 @@ async def _status(client: "BunkerClient") -> "Status":
     try:
         return await client.status()
     except BunkerError as error:
-        raise CannotVerify(printable(str(error))) from None
+        raise CannotVerify(str(error)) from None
     finally:
         await client.close()

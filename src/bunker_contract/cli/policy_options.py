@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ..text import printable
-from .common import CannotVerify
+from .common import CannotVerify, say
 
 if TYPE_CHECKING:
     from coldcard_model import Firmware
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 format_option = click.option(
@@ -39,27 +37,16 @@ confirmed_option = click.option(
 wallet_option = click.option(
     "--wallet", metavar="NAME", help="The device's name for the multisig wallet that pays."
 )
-live_firmware_option = click.option(
-    "--firmware", metavar="RELEASE", help="The device's. By default, any that fits its status."
+hardware_option = click.option(
+    "--hardware", is_flag=True, help="With a real device's 32-bit floats and wrapping ticks."
 )
 
 
-def firmware_options(command: Command) -> Command:
-    """Adds `--firmware` and `--hardware`, which `profile` turns into one value."""
-    release = click.option(
-        "--firmware", metavar="RELEASE", help="Such as 4.2.0. By default, the newest Mk4 modelled."
-    )
-    hardware = click.option(
-        "--hardware", is_flag=True, help="With a real device's 32-bit floats and wrapping ticks."
-    )
-    return release(hardware(command))
+def profile(firmware: "Firmware | None", hardware: bool) -> "Firmware":
+    """What `--firmware` and `--hardware` choose together."""
+    from coldcard_model import DEFAULT_FIRMWARE
 
-
-def profile(release: str | None, hardware: bool) -> "Firmware":
-    """Raises ValueError, which lists the releases that exist."""
-    from ..analysis.sources import chosen_firmware
-
-    firmware = chosen_firmware(release)
+    firmware = firmware or DEFAULT_FIRMWARE
     return firmware.on_hardware() if hardware else firmware
 
 
@@ -71,7 +58,7 @@ def bad_input_exits() -> Iterator[None]:
     try:
         yield
     except (PolicyError, ValueError) as error:
-        raise CannotVerify(printable(str(error))) from None
+        raise CannotVerify(str(error)) from None
 
 
 def answer(
@@ -81,7 +68,7 @@ def answer(
     import msgspec
 
     if form == "text":
-        click.echo(printable("\n".join(in_words(result))))
+        say("\n".join(in_words(result)))
         return
     document = msgspec.to_builtins(more | _with_names(result))
     # Escaped to ASCII, so that a user's text cannot steer a terminal.

@@ -10,6 +10,7 @@ from bunker_contract.cli import main
 from fake_bunker import TWO_TIER, FakeBunker, Payment, multisig_setup
 from tests.common import FIXTURES
 
+WALLET = "wallet: {fingerprint: 73C5DA0A}"
 TAPROOT = "tb1p0mmfkl70wtvnvwp8jht32r98zz57qgy8nzgamn7z2ap05hqn7atsj3g4u3"
 ROWS = json.loads((FIXTURES / "policy-table.json").read_text())["cases"]
 
@@ -159,7 +160,7 @@ def test_the_live_commands_leave_the_device_alone(files):
     bunker.device.sign_psbt(bunker.psbt(9_000))
     bunker.poll()
     with serve_in_thread(bunker) as url:
-        (files / "site.yaml").write_text(f"url: {url}\npolicy:\n  file: old.json\n")
+        (files / "site.yaml").write_text(f"url: {url}\npolicy: {{file: old.json}}\n" + WALLET)
         asked = {
             command: validate("policy", *command.split(), "--url", url)
             for command in (
@@ -176,6 +177,7 @@ def test_the_live_commands_leave_the_device_alone(files):
         "rule #2: 41,000 of 50,000 sats left\nThe budgets renew in 1 d." in asked["budget"].output
     )
     assert "It would be signed now with alice." in asked["ask 20,000"].output
+    assert configured.exit_code == 0, configured.output
     assert json.loads(configured.output)["budgets"][1]["left"] == 41_000
     assert (bunker.device.hsm.approvals, bunker.device.hsm.refusals) == (1, 0)
 

@@ -13,9 +13,9 @@ from coldcard_model import Policy, after_reboot
 from ..offline import likely_chain
 from ..sources import FirmwareChoice, PolicySource, read_policy
 from .examples import Request, Series
-from .more_money import RaidSearch, Reach
+from .more_money import RaidSearch, Reach, smallest_payments
 from .new_payments import Undecided, new_payments
-from .series import series_for
+from .series import NoSeries, series_for
 from .settings import wider_settings
 from .sketches import unlisted_address
 from .wording import payment_lines, series_lines
@@ -120,21 +120,27 @@ def _singly(wider: _Side, narrower: _Side, stranger: str) -> Iterator[Change]:
 
 
 def _in_sum(wider: _Side, narrower: _Side, stranger: str) -> Iterator[Change]:
-    search = RaidSearch(wider.policy, narrower.policy, stranger)
-    seen: set[Reach] = set()
-    for index in search.suspects():
-        try:
-            raid = search.raid_through(index)
-            # Where the narrower policy signs none of it, a single payment has shown that already.
-            if raid is None or not raid.reach.narrower or raid.reach in seen:
-                continue
-            seen.add(raid.reach)
-            series = series_for(raid, wider.policy, narrower.policy, stranger)
-        except Undecided as why:
-            yield Change("budget", f"rule #{index + 1} of {wider.name}: {why}")
-            continue
-        lines = series_lines(series, wider.name, narrower.name, stranger)
-        yield Change("period" if series.span else "budget", "\n".join(lines), series=series)
+    shown: set[int] = set()
+    for smallest in smallest_payments(narrower.policy):
+        search = RaidSearch(wider.policy, narrower.policy, stranger, smallest)
+        seen: set[Reach] = set()
+        for index in sorted(search.suspects() - shown):
+            try:
+                raid = search.raid_through(index)
+                # Where the narrower policy signs none of it, a single payment has shown that.
+                if raid is None or not raid.reach.narrower:
+                    continue
+                if raid.reach not in seen:
+                    series = series_for(raid, wider.policy, narrower.policy, stranger)
+                    lines = series_lines(series, wider.name, narrower.name, stranger)
+                    topic = "period" if series.span else "budget"
+                    yield Change(topic, "\n".join(lines), series=series)
+                seen.add(raid.reach)
+                shown.add(index)
+            except Undecided as why:
+                # Large payments may not fit into what was added, and then nothing is gained.
+                if smallest == 1 or not isinstance(why, NoSeries):
+                    yield Change("budget", f"rule #{index + 1} of {wider.name}: {why}")
 
 
 def _notes(old: Policy, new: Policy, changes: list[Change]) -> Iterator[str]:

@@ -59,6 +59,8 @@ class Series:
     """What it moves in that span."""
     other_sats: int
     """The most that the other policy lets this caller move in such a span, in such payments."""
+    smallest: int
+    """Payments of fewer sats than this are not counted on either side."""
 
     def __iter__(self) -> Iterator[tuple[int, Request]]:
         """Each request, after its time in seconds."""

@@ -21,10 +21,10 @@ from coldcard_model import Policy, Rule
 from ..callers import Caller, approves, least_welcome_caller, smallest_callers
 from ..periods import greatest_advantage
 from .new_payments import MOST_CALLERS, Undecided
-from .sketches import Sketch, boldest, ceiling, could_object
+from .sketches import Sketch, boldest, ceiling, could_object, distinct_payees
 
 MOST_STEPS = 20_000
-"""How many combinations of rules are tried, for both policies together."""
+"""How many combinations of rules one search tries."""
 
 
 class Reach(NamedTuple):
@@ -52,12 +52,14 @@ class Raid:
 
 
 class RaidSearch:
-    """Finds raids that gain by going from the narrower policy to the wider."""
+    """Finds raids, in payments of at least `smallest` sats, that gain under the wider policy."""
 
-    def __init__(self, wider: Policy, narrower: Policy, stranger: str) -> None:
+    def __init__(self, wider: Policy, narrower: Policy, stranger: str, smallest: int) -> None:
+        self._smallest = smallest
         self._wider = wider
         self._narrower = narrower
         self._stranger = stranger
+        self._every_rule = (*wider.rules, *narrower.rules)
         self._steps = 0
         self._kinds = cache(self._find_kinds)
         self._callers = cache(self._find_callers)
@@ -76,13 +78,13 @@ class RaidSearch:
         self._worth = {
             index: endless if rule.per_period is None else rule.per_period * advantage.numerator
             for index, rule in enumerate(wider.rules)
-            if boldest(wider, rule, stranger).sats
+            if boldest(wider, rule, stranger).sats >= smallest
         }
         self._offsets = self._offset_budgets()
 
-    def suspects(self) -> list[int]:
+    def suspects(self) -> set[int]:
         """The wider rules whose budgets are not made up for. Every gaining raid reaches one."""
-        return [index for index in self._worth if self._could_add(index, Reach()) > 0]
+        return {index for index in self._worth if self._could_add(index, Reach()) > 0}
 
     def raid_through(self, first: int) -> Raid | None:
         """A gaining raid that reaches this rule, or None if there is none. Raises Undecided."""
@@ -129,13 +131,20 @@ class RaidSearch:
                         break
                     if not spare.get(rival, 1):
                         continue
-                    if _alike(rule, other) or (not unchanged_only and self._covers(index, rival)):
+                    if self._alike(rule, other) or (
+                        not unchanged_only and self._covers(index, rival)
+                    ):
                         part = min(owed, spare.get(rival, owed))
                         offsets[index][rival] = offsets[index].get(rival, 0) + part
                         owed -= part
                         if rival in spare:
                             spare[rival] -= part
         return offsets
+
+    def _alike(self, rule: Rule, other: Rule) -> bool:
+        """Whether they differ in nothing but their limits, which both leave room for a payment."""
+        with_same_limits = replace(rule, max_amount=other.max_amount, per_period=other.per_period)
+        return with_same_limits == other and ceiling(other) >= self._smallest
 
     def _covers(self, index: int, rival: int) -> bool:
         """Whether all who reach the wider rule reach the narrower one too."""
@@ -162,23 +171,25 @@ class RaidSearch:
                     yield Raid(caller, (*raid.kinds, kind), reach)
 
     def _find_callers(self, index: int) -> list[Caller]:
-        every_rule = (*self._wider.rules, *self._narrower.rules)
-        callers = smallest_callers(self._wider.rules[index], every_rule)
+        callers = smallest_callers(self._wider.rules[index], self._every_rule)
         found = list(islice(callers, MOST_CALLERS))
         if next(callers, None):
             raise Undecided(f"more than {MOST_CALLERS:,} sets of its users would have to be tried")
         return found
 
     def _find_kinds(self, index: int) -> list[Sketch]:
-        """The boldest payments of one sat that a rule signs, as far as the rules differ on them."""
+        """The smallest and otherwise boldest payments of a rule, as far as the rules differ on them."""
         rule = self._wider.rules[index]
         bold = replace(
-            boldest(self._wider, rule, self._stranger), sats=1, data=False, warning=False
+            boldest(self._wider, rule, self._stranger),
+            sats=self._smallest,
+            data=False,
+            warning=False,
         )
         wallets = [bold.wallet] if rule.wallet else [None, bold.wallet]
         kinds: dict[Reach, Sketch] = {}
         for wallet in wallets:
-            for payee in bold.payees:
+            for payee in distinct_payees(bold.payees, self._every_rule):
                 kind = replace(bold, wallet=wallet, payees=(payee,))
                 kinds.setdefault(self._signers(kind), kind)
         return list(kinds.values())
@@ -198,7 +209,11 @@ class RaidSearch:
         return Reach(approvers(self._wider), approvers(self._narrower))
 
 
-def _alike(rule: Rule, other: Rule) -> bool:
-    """Whether they differ in nothing but how much they let through, and both let something."""
-    with_same_limits = replace(rule, max_amount=other.max_amount, per_period=other.per_period)
-    return with_same_limits == other and ceiling(other) > 0
+def smallest_payments(narrower: Policy) -> list[int]:
+    """One sat, and one more than each cap that has no budget behind it.
+
+    Such a cap lets any sum through, but a signature at a time. A budget for larger payments still
+    decides how fast the wallet can be emptied.
+    """
+    caps = {rule.max_amount or 0 for rule in narrower.rules if rule.per_period is None}
+    return [cap + 1 for cap in sorted({0, *caps})]

@@ -8,7 +8,16 @@ from coldcard_model import MAX_SATS, Policy, Rule, Verdict, judge
 
 from ..callers import Caller, approves, least_welcome_caller, smallest_callers
 from .examples import USUAL_SATS, Request, transactions
-from .sketches import Aspect, Payee, Sketch, boldest, ceiling, could_object, objected
+from .sketches import (
+    Aspect,
+    Payee,
+    Sketch,
+    boldest,
+    ceiling,
+    could_object,
+    distinct_payees,
+    objected,
+)
 
 MOST_CALLERS = 5_000
 """How many sets of users are tried for one rule."""
@@ -47,6 +56,7 @@ class _Search:
         self.narrower = narrower
         self.stranger = stranger
         self.boldest = boldest(wider, rule, stranger)
+        self.approvals = [self._missing_approvals(rival) for rival in narrower.rules]
         self.objections = self._objections(self.boldest)
 
     def run(self) -> list[NewPayment]:
@@ -66,16 +76,20 @@ class _Search:
 
     def _objections(self, sketch: Sketch) -> list[set[Aspect]]:
         """For each rule of the narrower policy, the aspects in which it can be made to refuse."""
-        objections = []
-        for rival in self.narrower.rules:
-            aspects = could_object(self.narrower, rival, sketch)
-            caller = least_welcome_caller(self.rule, rival)
-            if not approves(self.narrower, rival, caller._replace(confirmed=True)):
-                aspects.add(Aspect.USERS)
-            if not approves(self.narrower, rival, caller._replace(users=rival.users)):
-                aspects.add(Aspect.KEYPAD)
-            objections.append(aspects)
-        return objections
+        return [
+            could_object(self.narrower, rival, sketch) | approvals
+            for rival, approvals in zip(self.narrower.rules, self.approvals, strict=True)
+        ]
+
+    def _missing_approvals(self, rival: Rule) -> set[Aspect]:
+        """Those that some caller of the wider rule lacks for a rival."""
+        caller = least_welcome_caller(self.rule, rival)
+        missing = set()
+        if not approves(self.narrower, rival, caller._replace(confirmed=True)):
+            missing.add(Aspect.USERS)
+        if not approves(self.narrower, rival, caller._replace(users=rival.users)):
+            missing.add(Aspect.KEYPAD)
+        return missing
 
     def _caller(self, way: set[Aspect], objections: list[set[Aspect]]) -> Caller | None:
         """One for whom every rival rule refuses in this way, if there is any."""
@@ -107,8 +121,8 @@ class _Search:
 
     def _smallest_batch(self, way: set[Aspect]) -> tuple[Payee, ...]:
         """Payees who may each be paid, but not in one transaction."""
-        batch = self.boldest.payees
-        for payee in self.boldest.payees:
+        batch = distinct_payees(self.boldest.payees, self.narrower.rules)
+        for payee in tuple(batch):
             fewer = tuple(each for each in batch if each != payee)
             if self._caller(way, self._objections(replace(self.boldest, payees=fewer))):
                 batch = fewer

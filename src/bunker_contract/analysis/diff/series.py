@@ -13,8 +13,12 @@ from .new_payments import Undecided
 from .sketches import Sketch, ceiling, could_object, objected
 
 
+class NoSeries(Undecided):
+    """The budgets are wider, and yet no payments were found that gain by it."""
+
+
 def series_for(raid: Raid, wider: Policy, narrower: Policy, stranger: str) -> Series:
-    """The shortest series that moves more than `narrower` lets it. Raises Undecided."""
+    """The shortest series that moves more than `narrower` lets it. Raises NoSeries."""
     return _Player(raid, wider, narrower, stranger).series()
 
 
@@ -24,29 +28,32 @@ class _Player:
         self.wider = wider
         self.narrower = narrower
         self.stranger = stranger
+        self.smallest = raid.kinds[0].sats
         self.other_budget = sum(narrower.rules[i].per_period or 0 for i in raid.reach.narrower)
 
     def series(self) -> Series:
         at_once = Round(0, self._drain(Budgets(self.wider)))
         if at_once.sats > self.other_budget:
-            return Series((at_once,), 0, at_once.sats, self.other_budget)
+            return Series((at_once,), 0, at_once.sats, self.other_budget, self.smallest)
         # The budgets are no larger, so it is the shorter period that gains.
         period = (self.wider.period or 0) * MINUTE
         other_period = (self.narrower.period or 0) * MINUTE
         budgets = Budgets(self.wider)
         opening = Round(0, (self._open_period(budgets),))
         last_second = Round(period - 1, self._drain(budgets))
+        handicap = at_once.sats - last_second.sats
         renewals = renewals_to_overtake(
-            at_once.sats, period, self.other_budget, other_period, handicap=opening.sats
+            at_once.sats, period, self.other_budget, other_period, handicap=handicap
         )
         if renewals is None:
-            raise Undecided("it may gain by the one sat that opens a period")
+            raise NoSeries("it may gain, by less than the payment that opens a period")
         span = burst_span(renewals, period)
         return Series(
             (opening, last_second, Round(period, at_once.batches, renewals, period)),
             span,
             last_second.sats + renewals * at_once.sats,
             self.other_budget * budgets_in(span, other_period),
+            self.smallest,
         )
 
     def _drain(self, budgets: Budgets) -> tuple[Batch, ...]:
@@ -54,16 +61,26 @@ class _Player:
         batches: list[Batch] = []
         for index in sorted(self.raid.reach.wider):
             rule = self.wider.rules[index]
-            while sats := min(ceiling(rule), self._left(index, budgets)):
+            while sats := self._next_amount(index, budgets):
                 request = self._request(rule, sats)
                 # An earlier rule signs it for as long as its own budget lasts.
                 signer = self._signer(request, budgets)
-                times = self._left(signer, budgets) // sats
                 if self.wider.rules[signer].per_period is None:
                     return (*batches, Batch(request, 2 * self.other_budget // sats + 1))
+                times, rest = divmod(self._left(signer, budgets), sats)
+                if times > 1 and 0 < rest < self.smallest:
+                    times -= 1
                 budgets.spend(signer, sats * times, 0)
                 batches.append(Batch(request, times))
         return tuple(batches)
+
+    def _next_amount(self, index: int, budgets: Budgets) -> int:
+        """As much as a rule signs, short of leaving a rest that is too small to pay. Or else 0."""
+        left = self._left(index, budgets)
+        sats = min(ceiling(self.wider.rules[index]), left)
+        if 0 < left - sats < self.smallest <= left - self.smallest:
+            return left - self.smallest
+        return sats if sats >= self.smallest else 0
 
     def _left(self, index: int, budgets: Budgets) -> int:
         limit = self.wider.rules[index].per_period
@@ -98,7 +115,7 @@ class _Player:
                     )
                 ):
                     return Request(spend, caller)
-        raise Undecided("its budget is wider, but no transaction was found that shows it")
+        raise NoSeries("its budget is wider, but no transaction was found that shows it")
 
     def _kinds_for(self, rule: Rule) -> list[Sketch]:
         return [kind for kind in self.raid.kinds if not could_object(self.wider, rule, kind)]
@@ -115,6 +132,6 @@ class _Player:
                     if self.wider.rules[self._signer(request, budgets)].per_period is not None:
                         return Batch(request, 1)
                     break
-        request = self._request(rule, 1)
-        budgets.spend(self._signer(request, budgets), 1, 0)
+        request = self._request(rule, self.smallest)
+        budgets.spend(self._signer(request, budgets), self.smallest, 0)
         return Batch(request, 1)

@@ -5,7 +5,7 @@ A rule's conditions each look at one aspect of a request, and a request that is 
 signs stands for all that it signs: a policy that signs that one signs them all.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -148,6 +148,15 @@ def boldest(policy: Policy, rule: Rule, stranger: str) -> Sketch:
         data=data,
         warning=policy.warnings_ok,
     )
+
+
+def distinct_payees(payees: Iterable[Payee], rules: Sequence[Rule]) -> tuple[Payee, ...]:
+    """The first of each group of payees that stand in the same whitelists."""
+    groups: dict[tuple[bool, ...], Payee] = {}
+    for payee in payees:
+        entry = payee.attester or payee.address
+        groups.setdefault(tuple(entry in rule.listed for rule in rules), payee)
+    return tuple(groups.values())
 
 
 def objected(policy: Policy, rule: Rule, spend: Spend, caller: Caller) -> set[Aspect]:

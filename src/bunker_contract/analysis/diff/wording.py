@@ -23,9 +23,12 @@ def series_lines(series: Series, wider: str, narrower: str, stranger: str) -> li
     """What each of the two named policies lets move, and the payments that do it."""
     when = f"within {duration(series.span)}" if series.span else "at once"
     caller = series.rounds[0].batches[0].request.caller
+    kind = "such payments"
+    if series.smallest > 1:
+        kind += f" of over {counted(series.smallest - 1, 'sat')} each"
     lines = [
         f"{wider} lets {counted(series.sats, 'sat')} go {when} with {caller}",
-        f"{narrower} lets at most {series.other_sats:,} go in such payments. The series:",
+        f"{narrower} lets at most {series.other_sats:,} go in {kind}. The series:",
     ]
     for each in series.rounds:
         lines.append(f"  {_moment(each)}:")

@@ -15,6 +15,7 @@ from .test_properties import check_example
 
 ALICE = {"users": ["alice"], "max_amount": 100_000, "per_period": 500_000}
 ANYONE = {"max_amount": 10_000, "per_period": 50_000}
+SMALL = {"max_amount": 10_000}
 TAPROOT = "tb1p0mmfkl70wtvnvwp8jht32r98zz57qgy8nzgamn7z2ap05hqn7atsj3g4u3"
 THREE = {"users": ["alice", "bob", "carol"]}
 
@@ -69,6 +70,9 @@ def topics(old, new, **options):
             [{"whitelist": [A]}, ANYONE | {"per_period": 60_000}],
             {"budget"},
         ),
+        # Nor does a small cap that can be repeated hide the budget for large payments.
+        ([SMALL, ALICE], [SMALL, ALICE | {"per_period": 500_001}], {"budget"}),
+        ([SMALL, ALICE], [SMALL, ALICE | {"per_period": None}], {"budget"}),
         # Only someone who has both secrets gains.
         (
             [ALICE | {"users": ["alice", "bob"], "min_users": 1}],
@@ -93,7 +97,8 @@ def test_rules_that_are_only_looser(old, new, ways):
     [
         ([ALICE, ANYONE], [ANYONE, ALICE]),
         ([{}], [{}, ALICE]),
-        ([{"max_amount": 10_000}], [{"max_amount": 10_000}, ANYONE]),
+        ([SMALL, ALICE], [ALICE, SMALL]),
+        ([SMALL], [SMALL, ANYONE]),
         ([ANYONE], [ANYONE | {"per_period": 20_000}, ANYONE | {"per_period": 30_000}]),
         ([{"per_period": 5_000}], [{"per_period": 5_000, "max_amount": 9_000}]),
         ([{"whitelist": [A, B]}], [{"whitelist": [B, A.upper()]}]),
@@ -155,6 +160,13 @@ def test_the_arithmetic_of_periods_against_counting():
 def test_a_burst_opens_its_period_past_a_rule_without_a_budget(first, second):
     rules = first, ANYONE | second
     assert topics(policy(*rules), policy(*rules, period=30)) == [{"period"}, set()]
+
+
+def test_a_burst_of_large_payments_pays_for_opening_its_period():
+    rules = SMALL, {"per_period": 15_000}
+    (change,) = diff_policies(policy(*rules), policy(*rules, period=30)).looser
+    check_example(change, load(policy(*rules)), load(policy(*rules, period=30)))
+    assert (change.series.rounds[0].sats, change.series.smallest) == (10_001, 10_001)
 
 
 def test_a_series_is_signed_by_a_device_and_the_old_one_stops_it():

@@ -9,7 +9,7 @@ import pytest
 
 from bunker_contract.analysis import diff_policies
 from bunker_contract.analysis.offline import load
-from coldcard_model import Budgets, Rule, after_reboot
+from coldcard_model import MAX_SATS, Budgets, Rule, after_reboot
 
 from ..simulation import (
     CALLERS,
@@ -60,12 +60,14 @@ def check_example(change, narrower, wider):
     counted = [request for time, request in timed if time >= start]
     assert sum(request.spend.sats_sent for request in counted) == series.sats
     assert series.sats > series.other_sats
+    assert all(request.spend.sats_sent >= series.smallest for request in counted)
     # What the narrower policy lets through: each budget that such payments reach, in any size.
     (caller,) = {request.caller for request in counted}
     most = 0
     for rule in narrower.rules:
         alone = replace(narrower, rules=(replace(rule, max_amount=None, per_period=None),))
-        if any(signs(alone, *request) for request in set(counted)):
+        too_low = min(rule.max_amount or MAX_SATS, rule.per_period or MAX_SATS) < series.smallest
+        if not too_low and any(signs(alone, *request) for request in set(counted)):
             alone = replace(narrower, rules=(Rule(per_period=rule.per_period),))
             whole = payment(rule.per_period or UNIT, PAYEE_CHOICES[:1])
             most += greedy_takings(alone, caller, [whole], series.span)[-1]
