@@ -181,13 +181,8 @@ DECLINES = {
         "a code names a TOTP step in the future",
         call={"auth": [Code("alice", "000000", step=60_000_001)]},
     ),
-    # The bunker has not noticed yet, and its words would be the same just after a signature.
     "unplugged": Decline(
-        _FAILED,
-        Cause.DEVICE_MISSING,
-        "[Errno 111] Connection refused",
-        first="unplug",
-        may_have_signed=True,
+        _FAILED, Cause.DEVICE_MISSING, "[Errno 111] Connection refused", first="unplug"
     ),
     "slot taken": Decline(_FAILED, Cause.SLOT_TAKEN, "hash mismatch", fault="foreign_upload"),
     "bad signature": Decline(

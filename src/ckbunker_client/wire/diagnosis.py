@@ -37,6 +37,8 @@ class _Stage(Enum):
 Meaning = TypeVar("Meaning")
 
 _DEVICE = "Coldcard Error: "
+# CKBunker lets the USB library's own errors through only from an upload or a download.
+_TRANSFER_ERROR = r"\[Errno|(read|write) error|not open"
 
 # Each table gives the start of a text, as a regular expression. The first that matches decides.
 
@@ -94,7 +96,7 @@ _BUNKER_ERRORS = {
     "Checksum wrong during file upload": (Cause.DEVICE_MISSING, _Stage.BEFORE_APPROVAL),
     ".*attribute 'download_file'": (Cause.DEVICE_MISSING, _Stage.SIGNED),
     "Checksum wrong during file download": (Cause.DEVICE_MISSING, _Stage.SIGNED),
-    r"MissingColdcard|\[Errno|(read|write) error|not open": (Cause.DEVICE_MISSING, _Stage.UNKNOWN),
+    f"MissingColdcard|{_TRANSFER_ERROR}": (Cause.DEVICE_MISSING, _Stage.UNKNOWN),
     "Unknown response signature|Framing Error": (Cause.DEVICE_MISSING, _Stage.UNKNOWN),
     "timeout reading USB|Response too long": (Cause.DEVICE_MISSING, _Stage.UNKNOWN),
     # Its request to the block explorer raised, so it sends no transaction
@@ -120,6 +122,8 @@ def diagnose(problem: Refusal | Failure | None, bad_input: Cause) -> Diagnosis:
     text = problem.text
     if text.startswith(_DEVICE):
         meaning = _look_up(_DEVICE_ERRORS, text.removeprefix(_DEVICE)) or _other_error(bad_input)
+    elif problem.before_download and re.match(_TRANSFER_ERROR, text):
+        meaning = (Cause.DEVICE_MISSING, _Stage.BEFORE_APPROVAL)
     else:
         meaning = _look_up(_BUNKER_ERRORS, text) or (Cause.BUNKER_ERROR, _Stage.UNKNOWN)
     return _diagnosis(*meaning, _CLEARER_WORDS.get(text, text))

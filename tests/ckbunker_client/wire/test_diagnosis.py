@@ -150,3 +150,12 @@ def test_no_answer_may_hide_a_signature():
     reason = "the bunker finished without sending the result"
     expected = (SignStatus.FAILED, Cause.LOST_RESULT, reason, True, False)
     assert diagnose(None, Cause.BAD_PSBT) == expected
+
+
+def test_a_transfer_error_that_comes_at_once_was_the_uploads():
+    def quick(text):
+        return diagnose(Failure(text, before_download=True), Cause.BAD_PSBT)
+
+    for text in ("[Errno 111] Connection refused", "read error", "not open"):
+        assert quick(text) == (SignStatus.FAILED, Cause.DEVICE_MISSING, text, False, False)
+    assert quick("MissingColdcard").may_have_signed
