@@ -1,4 +1,4 @@
-"""Every check of the plan, in order, for an installed package: `pytest --pyargs bunker_contract.suite`."""
+"""Every check, in order, for an installed package: `pytest --pyargs bunker_contract.suite`."""
 
 from collections.abc import Callable
 
@@ -6,5 +6,6 @@ import pytest
 
 
 @pytest.mark.bunker_contract
-def test_contract(check: Callable[[], None]) -> None:
+def test_contract(check: Callable[[], object]) -> None:
+    """Fails unless the check passes."""
     check()

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from .fixtures import chosen_releases
+
 if TYPE_CHECKING:
     from .pytest_session import ContractSession
 
@@ -15,7 +17,8 @@ _SESSION_NAME = "bunker_contract.session"
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if marker := metafunc.definition.get_closest_marker("bunker_contract"):
-        metafunc.parametrize("check", _contract_session(metafunc.config).parameters(marker.args))
+        session = _contract_session(metafunc.config)
+        metafunc.parametrize("check", session.parameters(marker.args, marker.kwargs.get("only")))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -55,7 +58,8 @@ def _contract_session(config: pytest.Config) -> ContractSession:
 
     session: ContractSession | None = config.pluginmanager.get_plugin(_SESSION_NAME)
     if session is None:
-        session = ContractSession(config, hardware=_wants_hardware(config))
+        firmwares = chosen_releases(config)
+        session = ContractSession(config, firmwares, hardware=_wants_hardware(config))
         config.pluginmanager.register(session, _SESSION_NAME)
         config.add_cleanup(session.close)
     return session

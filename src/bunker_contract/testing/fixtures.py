@@ -107,18 +107,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         and _FIRMWARE_FIXTURE in metafunc.fixturenames
         and not _names_firmware(metafunc.definition)
     ):
-        metafunc.parametrize(_FIRMWARE_FIXTURE, chosen_releases(asked), indirect=True)
+        metafunc.parametrize(_FIRMWARE_FIXTURE, chosen_releases(metafunc.config), indirect=True)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if asked := config.getoption("bunker_firmware"):
-        chosen_releases(asked)
+    if config.getoption("bunker_firmware"):
+        chosen_releases(config)
 
 
-def chosen_releases(asked: list[str]) -> list[str]:
-    """The releases that --bunker-firmware names. Raises UsageError."""
-    from coldcard_model import FIRMWARES, firmware_named
+def chosen_releases(config: pytest.Config) -> list[str]:
+    """The releases that --bunker-firmware names, or the default one. Raises UsageError."""
+    from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, firmware_named
 
+    asked = config.getoption("bunker_firmware") or [DEFAULT_FIRMWARE.release]
     try:
         named = [firmware_named(name).release for name in asked if name != "all"]
     except ValueError as error:

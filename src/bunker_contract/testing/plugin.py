@@ -18,7 +18,7 @@ pytest_plugins = [
 _MARKERS = (
     "bunker(policy=, users=, firmware=, ...): how the fake of this test is set up",
     "bunker_hazards(fail=True, allow=[]): whether a hazard fails this test, and those it may cause",
-    "bunker_contract(*stages): run this test once for each check of these stages, given as `check`",
+    "bunker_contract(*stages, only=): run this test for each such check, given as `check`",
     "fake_only(reason): left out of a run against a live bunker",
     "hardware: runs against the live bunker in --bunker-config",
 )
