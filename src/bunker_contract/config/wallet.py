@@ -63,12 +63,6 @@ class WatchedWallet:
         return None
 
 
-def descriptor_account(text: str) -> tuple[Account, Chain]:
-    """Going away: use `read_descriptor`."""
-    wallet = read_descriptor(text)
-    return wallet.account, wallet.chain
-
-
 def single_address_account(address: Address) -> Account:
     """The account of the one address that a PSBT revealed, which is enough for probes."""
     return lambda change, index: address

@@ -9,7 +9,6 @@ from embit import base58, bip39
 
 from . import curve
 from .chain import Chain, hash160
-from .curve import agree_on_point as agree_on_point
 from .curve import recover_pubkey as recover_pubkey
 from .paths import HARDENED, Path
 
@@ -134,10 +133,6 @@ class Keyring:
     def xpub(self, path: Path, chain: Chain) -> str:
         """The extended public key at a path, as an xpub or tpub."""
         return str(self.extended_key(path, chain))
-
-    def owns(self, path: Path, pubkey: bytes) -> bool:
-        """Going away."""
-        return self.key(path).matches(pubkey)
 
     def signer(self, key: PrivateKey) -> PrivateKey:
         """The key that really signs in this one's name: itself, unless the keyring is corrupt."""

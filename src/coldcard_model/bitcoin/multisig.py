@@ -10,7 +10,7 @@ from ..firmware.psbt_problems import ScriptProblem
 from . import paths
 from .chain import OP_1, Chain, Form, address_of, locking_script
 from .descriptors import AccountKey, Descriptor, checksum
-from .keys import Origin as Origin
+from .keys import Origin
 from .psbt import MAX_SIGNERS
 
 _OP_CHECKMULTISIG = 0xAE
@@ -44,17 +44,6 @@ class Wallet:
     def quorum(self) -> tuple[int, int]:
         """How many must sign, of how many."""
         return self.descriptor.threshold, len(self.descriptor.keys)
-
-    @property
-    def cosigners(self) -> Any:
-        """Going away."""
-        keys = self.descriptor.keys
-        return {k.origin.fingerprint: (k.origin.path, k.xpub and k.xpub.pubkey) for k in keys}
-
-    @property
-    def threshold(self) -> int:
-        """Going away."""
-        return self.descriptor.threshold
 
     @property
     def descriptor_text(self) -> str:
@@ -191,18 +180,3 @@ def _stated_key(signer: AccountKey, origins: dict[bytes, Origin]) -> tuple[bytes
         for pubkey, origin in origins.items()
         if signer.origin.is_above(origin)
     )
-
-
-def read_setup_file(text: str) -> Wallet:
-    """Going away: use `enrolment.read_wallet`."""
-    from types import SimpleNamespace
-
-    from ..firmware import DEFAULT_FIRMWARE
-    from .wallet_import import WalletImporter
-
-    nobody: Any = SimpleNamespace(fingerprint=b"")
-    try:
-        importer = WalletImporter(nobody, "XTN" if "tpub" in text else "BTC", DEFAULT_FIRMWARE)
-        return Wallet(*importer.read(text))
-    except DeviceError as error:
-        raise ValueError(str(error)) from None

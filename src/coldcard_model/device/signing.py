@@ -26,7 +26,6 @@ from ..bitcoin.sighash import (
 from ..bitcoin.transaction import Malformed, require, uint32
 from ..firmware.psbt_problems import SigningProblem
 from ..review.findings import Input, Review
-from ..review.history import AmountHistory
 from .finalizing import final_transaction
 
 _INPUTS_MODIFIABLE = 0b001
@@ -39,17 +38,16 @@ _ATTEMPTS_FOR_SHORT = 10
 def sign(
     found: Review,
     keys: Keyring,
-    history: AmountHistory | None = None,
     *,
     finalize: bool,
-    random: Random | None = None,
+    random: Random
 ) -> bytes:
     """The signed PSBT, or the final transaction. `random` makes Schnorr signatures differ.
 
     Raises DeviceError with a `SigningProblem`. By then the approval has spent the budget.
     """
     _check_change_keys(found, keys)
-    signer = _Signer(found, keys, random or Random(0))
+    signer = _Signer(found, keys, random)
     problem = SigningProblem.CANNOT_SIGN
     try:
         for index, each in enumerate(found.inputs):
@@ -92,7 +90,7 @@ class _Signer:
         if self._traits.tells_multisig_by_key_count:
             several = len(each.origins) > 1
             counted_right = each.multisig == several or not each.inner_script
-            require(counted_right, "this firmware takes a script with one key for P2SH-P2WPKH")
+            require(counted_right, "this firmware tells multisig from P2SH-P2WPKH by the number of keys")
         require(each.multisig or len(pubkeys) == 1, "a single-key input has several keys of ours")
         taproot = each.form is Form.P2TR
         default = SIGHASH_DEFAULT if taproot else SIGHASH_ALL

@@ -24,7 +24,8 @@ from coldcard_model.bitcoin.keys import Keyring, Origin
 from coldcard_model.bitcoin.multisig import Wallet
 from coldcard_model.firmware.psbt_traits import Importer
 
-from ..settings import MNEMONIC
+MNEMONIC = "abandon " * 11 + "about"
+"""The public BIP-39 test wallet."""
 
 SingleForm = Literal["p2wpkh", "p2sh-p2wpkh", "p2pkh", "p2tr"]
 MultisigForm = Literal["p2wsh", "p2sh-p2wsh", "p2sh"]
