@@ -96,7 +96,7 @@ def _read_json(text: str) -> Export:
             raise ValueError("its desc_template does not use keys_info once, in order") from None
         if "desc" in document and isinstance(document.get("name"), str):
             name = document["name"]
-    texts = [each for each in _strings(document) if _START.match(each.lstrip())]
+    texts = [each for each in _strings(document) if _START.match(each) and "pub" in each]
     descriptors = [descriptor for each in texts for descriptor in _descriptors_in(each)]
     return Export(descriptors or list(_accounts(document)), name)
 

@@ -6,9 +6,11 @@ from functools import cached_property
 from coldcard_model import DEFAULT_FIRMWARE, Firmware
 from coldcard_model.bitcoin import paths
 from coldcard_model.bitcoin.chain import Chain, Form, classify
-from coldcard_model.bitcoin.descriptors import Address
+from coldcard_model.bitcoin.descriptors import Address, Descriptor
 from coldcard_model.bitcoin.keys import Origin
+from coldcard_model.bitcoin.multisig import Wallet
 from coldcard_model.review.findings import Review
+from coldcard_model.review.review import review
 from fake_bunker import Account, DescriptorAccount
 
 from ..analysis import offline
@@ -28,6 +30,18 @@ class WatchedWallet:
     def _first_address(self) -> Address:
         return self.account(False, 0)
 
+    @cached_property
+    def _descriptor(self) -> Descriptor | None:
+        if isinstance(self.account, DescriptorAccount):
+            return read_descriptor(self.account.descriptor).descriptor
+        return None
+
+    @cached_property
+    def _enrolled(self) -> list[Wallet]:
+        if self._descriptor and self._descriptor.is_multisig:
+            return [Wallet(self.name, self._descriptor)]
+        return offline.assumed_wallets(self._first_address, self.name)
+
     @property
     def fingerprints(self) -> list[str]:
         """Those of its signers, as the status writes them."""
@@ -42,18 +56,18 @@ class WatchedWallet:
     @property
     def enrolled_name(self) -> str | None:
         """Its name if it is multisig."""
-        return self.name if offline.assumed_wallets(self._first_address, self.name) else None
+        return self.name if self._enrolled else None
 
     def review(self, psbt: bytes, firmware: Firmware = DEFAULT_FIRMWARE) -> Review:
         """As its device would review a PSBT. Raises DeviceError or NotModelled."""
-        address = self._first_address
-        return offline.review_as(address, psbt, self.chain, self.name, firmware=firmware)
+        fingerprint = self._first_address.first_origin.fingerprint
+        return review(psbt, fingerprint, self.chain, self._enrolled, firmware=firmware)
 
     def pubkey_at(self, path: paths.Path, fingerprint: str) -> bytes | None:
         """A signer's compressed key, or None where it does not follow from the public keys."""
         wanted = Origin(bytes.fromhex(fingerprint), path)
-        if isinstance(self.account, DescriptorAccount):
-            for key in read_descriptor(self.account.descriptor).descriptor.keys:
+        if self._descriptor:
+            for key in self._descriptor.keys:
                 below = path[len(key.origin.path) :]
                 if key.origin.is_above(wanted) and all(step < paths.HARDENED for step in below):
                     return key.known_xpub.pubkey_at(below)

@@ -35,13 +35,7 @@ _SHORT_SIGNATURE = 70
 _ATTEMPTS_FOR_SHORT = 10
 
 
-def sign(
-    found: Review,
-    keys: Keyring,
-    *,
-    finalize: bool,
-    random: Random
-) -> bytes:
+def sign(found: Review, keys: Keyring, *, finalize: bool, random: Random) -> bytes:
     """The signed PSBT, or the final transaction. `random` makes Schnorr signatures differ.
 
     Raises DeviceError with a `SigningProblem`. By then the approval has spent the budget.
@@ -90,7 +84,9 @@ class _Signer:
         if self._traits.tells_multisig_by_key_count:
             several = len(each.origins) > 1
             counted_right = each.multisig == several or not each.inner_script
-            require(counted_right, "this firmware tells multisig from P2SH-P2WPKH by the number of keys")
+            require(
+                counted_right, "this firmware tells multisig from P2SH-P2WPKH by the number of keys"
+            )
         require(each.multisig or len(pubkeys) == 1, "a single-key input has several keys of ours")
         taproot = each.form is Form.P2TR
         default = SIGHASH_DEFAULT if taproot else SIGHASH_ALL

@@ -59,7 +59,11 @@ def test_what_is_no_address_has_no_script(text):
 
 @pytest.mark.parametrize(
     "script",
-    [b"\x76\xa9\x13" + bytes(20) + b"\x88\xac", b"\xa9\x14" + bytes(21), b"\x41" + bytes(33) + b"\xac"],
+    [
+        b"\x76\xa9\x13" + bytes(20) + b"\x88\xac",
+        b"\xa9\x14" + bytes(21),
+        b"\x41" + bytes(33) + b"\xac",
+    ],
 )
 def test_a_near_miss_is_an_unknown_script(script):
     assert (classify(script), address_of(script, "BTC")) == (Form.UNKNOWN, None)

@@ -24,7 +24,9 @@ UNNAMED = "2-of-3: 2 of 3 p2wsh"
 BAD_NAME = "name must be ascii, 1..20 long"
 BAD_STEPS = "Invalid subderivation path - only 0/* or <0;1>/* allowed"
 UNSUPPORTED = "Unsupported descriptor. Supported: sh(), sh(wsh()), wsh()."
-MINISCRIPT = "fake-bunker does not model miniscript and Taproot wallets, only multi() and sortedmulti()"
+MINISCRIPT = (
+    "fake-bunker does not model miniscript and Taproot wallets, only multi() and sortedmulti()"
+)
 
 
 def xpub(signer, path=ACCOUNT, chain="XTN"):
@@ -72,12 +74,22 @@ def row(name, text, usual, mk3=None, old=None):
         row("21 characters", file("vault", "v" * 21), BAD_NAME),
         row("an accent", file("vault", "Zürich"), BAD_NAME, mk3="Zürich: 2 of 3 p2wsh"),
         row("a tab in the name", file("vault", "a\tb"), BAD_NAME, mk3="a\tb: 2 of 3 p2wsh"),
-        row("a name like a descriptor", file("vault", "Cash(1)"), UNSUPPORTED, mk3="Cash(1): 2 of 3 p2wsh"),
+        row(
+            "a name like a descriptor",
+            file("vault", "Cash(1)"),
+            UNSUPPORTED,
+            mk3="Cash(1): 2 of 3 p2wsh",
+        ),
         row("2/3", file("2 of 3", "2/3"), VAULT),
         row("no policy", file("Policy: 2 of 3\n", ""), "vault: 3 of 3 p2wsh"),
-        *(row(f"policy {p}", file("2 of 3", p), "bad policy line") for p in ("2", "0 of 3", "4 of 3", "2 of 16")),
+        *(
+            row(f"policy {p}", file("2 of 3", p), "bad policy line")
+            for p in ("2", "0 of 3", "4 of 3", "2 of 16")
+        ),
         row("a key too few", file("2 of 3", "2 of 15"), "wrong # of xpubs, expect 15"),
-        row("sixteen keys", file("Policy: 2 of 3\n", "") + f"{THIRD}: {xpub(2)}\n" * 13, "M/N range"),
+        row(
+            "sixteen keys", file("Policy: 2 of 3\n", "") + f"{THIRD}: {xpub(2)}\n" * 13, "M/N range"
+        ),
         row("no format", file("Format: p2wsh\n", ""), "vault: 2 of 3 p2sh"),
         row("the old name of a format", file("p2wsh", "P2WSH-P2SH"), "vault: 2 of 3 p2sh-p2wsh"),
         row("Taproot", file("p2wsh", "p2tr"), "bad format line"),
@@ -92,18 +104,36 @@ def row(name, text, usual, mk3=None, old=None):
             f"[{US}/48h/1h/1h/2h] wrong pubkey",
             mk3=f"(m={US})/48'/1'/1'/2' wrong pubkey",
         ),
-        row("a derivation for each key", file(f"{THIRD}: {xpub(2)}", f"Derivation: m/7/7\n{THIRD}: {xpub(2, 'm/7/7')}"), VAULT),
+        row(
+            "a derivation for each key",
+            file(f"{THIRD}: {xpub(2)}", f"Derivation: m/7/7\n{THIRD}: {xpub(2, 'm/7/7')}"),
+            VAULT,
+        ),
         row("a Vpub", file(xpub(1), as_version(xpub(1), "02575483")), VAULT),
         row("words around a key", file(xpub(1), f"key {xpub(1)}/0/*"), VAULT),
         row("a typo in a key", file(xpub(1), xpub(1)[:-1] + "1"), "unable to parse xpub"),
         row("a private key", file(xpub(1), "tprv" + xpub(1)[4:]), "unable to parse xpub"),
-        row("a mainnet key", file(xpub(1), xpub(1, chain="BTC")), "wrong chain", mk3="Assertion multisig.py:719"),
+        row(
+            "a mainnet key",
+            file(xpub(1), xpub(1, chain="BTC")),
+            "wrong chain",
+            mk3="Assertion multisig.py:719",
+        ),
         row("a zero fingerprint", file(THIRD, "00000000"), "need fingerprint"),
         row("a bare key", file(f"{THIRD}: ", ""), "need fingerprint"),
         row("bare keys one step deep", bip45("{0}", "{1}"), "2-of-2: 2 of 2 p2sh"),
-        row("one step, and its origin", bip45("Derivation: m/45'", US + ": {0}"), "1-of-1: 1 of 1 p2sh"),
+        row(
+            "one step, and its origin",
+            bip45("Derivation: m/45'", US + ": {0}"),
+            "1-of-1: 1 of 1 p2sh",
+        ),
         row("one step from another seed", bip45("{0}", THIRD + ": {1}"), "xfp depth=1 wrong"),
-        row("another step", bip45("Derivation: m/46h", "{0}"), "m/45h != m/46h", mk3="m/45' != m/46'"),
+        row(
+            "another step",
+            bip45("Derivation: m/46h", "{0}"),
+            "m/45h != m/46h",
+            mk3="m/45' != m/46'",
+        ),
         row("without us", file(US, "AAAAAAAA"), "my key not included"),
         row(
             "with us twice",
@@ -159,7 +189,9 @@ NO_DESC = "'desc' key required"
         both("in JSON", named(), VAULT),
         both("alone", DESCRIPTOR, UNNAMED, f"{SUM}: 2 of 3 p2wsh"),
         both("on several lines", ON_LINES, UNNAMED, f"{SUM}: 2 of 3 p2wsh"),
-        both("a wrong checksum", DESCRIPTOR + "#qqqqqqqq", f"Wrong checksum qqqqqqqq, expected {SUM}"),
+        both(
+            "a wrong checksum", DESCRIPTOR + "#qqqqqqqq", f"Wrong checksum qqqqqqqq, expected {SUM}"
+        ),
         both("wrapped", named(f"sh({DESCRIPTOR})"), "vault: 2 of 3 p2sh-p2wsh"),
         both("legacy", changed("wsh(", "sh("), "vault: 2 of 3 p2sh"),
         both("a set-up file", FILE, VAULT, "Invalid descriptor"),
@@ -175,8 +207,18 @@ NO_DESC = "'desc' key required"
         both("BIP-388", wallet_policy(0, 1, 2), NO_DESC, VAULT),
         both("BIP-388, out of order", wallet_policy(0, 2, 1), NO_DESC, "Out of order"),
         both("BIP-388, a key unused", wallet_policy(0, 1), NO_DESC, "Invalid policy"),
-        both("unsorted", changed("sortedmulti", "multi"), 'Unsorted multisig "multi(...)" not allowed', VAULT),
-        both("4 of 3", changed("(2,", "(4,"), "M must be <= N: got M=4 and N=3", "M must be <= N: 1 <= M <= 3, got 4"),
+        both(
+            "unsorted",
+            changed("sortedmulti", "multi"),
+            'Unsorted multisig "multi(...)" not allowed',
+            VAULT,
+        ),
+        both(
+            "4 of 3",
+            changed("(2,", "(4,"),
+            "M must be <= N: got M=4 and N=3",
+            "M must be <= N: 1 <= M <= 3, got 4",
+        ),
         both("0 of 3", changed("(2,", "(0,"), "M/N range", "M must be <= N: 1 <= M <= 3, got 0"),
         both("receiving only", changed("<0;1>", "0"), VAULT),
         both("change only", changed("<0;1>", "1"), BAD_STEPS, "need multipath"),
@@ -191,17 +233,56 @@ NO_DESC = "'desc' key required"
             BAD_STEPS,
             "fake-bunker does not model keys with more than two steps after the xpub",
         ),
-        both("no origin", third_key(xpub(2)), f"Key origin info is required for {xpub(2)}/<0;1>/*", VAULT),
-        both("a Vpub", changed(xpub(1), as_version(xpub(1), "02575483")), "Only extended public keys are supported", VAULT),
-        both("a plain key", changed(xpub(1), "02" * 33), "Only extended public keys are supported", "only extended pubkeys allowed"),
+        both(
+            "no origin",
+            third_key(xpub(2)),
+            f"Key origin info is required for {xpub(2)}/<0;1>/*",
+            VAULT,
+        ),
+        both(
+            "a Vpub",
+            changed(xpub(1), as_version(xpub(1), "02575483")),
+            "Only extended public keys are supported",
+            VAULT,
+        ),
+        both(
+            "a plain key",
+            changed(xpub(1), "02" * 33),
+            "Only extended public keys are supported",
+            "only extended pubkeys allowed",
+        ),
         both("a mainnet key", changed(xpub(1), xpub(1, chain="BTC")), "wrong chain"),
-        both("a short origin", changed("/2h]", "]"), f"deriv 3 != 4 xpub depth (xfp={US})", f"deriv len != xpub depth (xfp={US})"),
+        both(
+            "a short origin",
+            changed("/2h]", "]"),
+            f"deriv 3 != 4 xpub depth (xfp={US})",
+            f"deriv len != xpub depth (xfp={US})",
+        ),
         both("another account", changed("/0h/", "/1h/"), f"[{US}/48h/1h/1h/2h] wrong pubkey"),
-        both("one step from another seed", third_key(f"[aaaaaaaa/45h]{xpub(2, 'm/45h')}"), "xfp depth=1 wrong"),
+        both(
+            "one step from another seed",
+            third_key(f"[aaaaaaaa/45h]{xpub(2, 'm/45h')}"),
+            "xfp depth=1 wrong",
+        ),
         both("a master key", third_key(f"[{THIRD}]{xpub(2, 'm')}"), VAULT),
-        both("another's master key", third_key(f"[aaaaaaaa]{xpub(2, 'm')}"), VAULT, "master xfp mismatch"),
-        both("without us", changed(US.lower(), "aaaaaaaa"), "my key not included", f"My key {US} missing in descriptor."),
-        both("with us twice", third_key(f"[{US}/7/7]{xpub(0, 'm/7/7')}"), "my key included more than once", VAULT),
+        both(
+            "another's master key",
+            third_key(f"[aaaaaaaa]{xpub(2, 'm')}"),
+            VAULT,
+            "master xfp mismatch",
+        ),
+        both(
+            "without us",
+            changed(US.lower(), "aaaaaaaa"),
+            "my key not included",
+            f"My key {US} missing in descriptor.",
+        ),
+        both(
+            "with us twice",
+            third_key(f"[{US}/7/7]{xpub(0, 'm/7/7')}"),
+            "my key included more than once",
+            VAULT,
+        ),
         both("one key", named(f"wpkh([{US}/7/7]{xpub(0, 'm/7/7')}/0/*)"), UNSUPPORTED, MINISCRIPT),
         both("miniscript", named(f"wsh(and_v(v:pk({xpub(0)}),older(5)))"), UNSUPPORTED, MINISCRIPT),
         both("a script path", named(f"tr({xpub(1)},pk({xpub(0)}))"), UNSUPPORTED, MINISCRIPT),

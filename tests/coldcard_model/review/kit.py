@@ -31,6 +31,10 @@ ACCOUNTS = {
     **{form: wallet.descriptor.address for form, wallet in WALLETS.items()},
     "stranger": DescriptorAccount(single_descriptor(STRANGER, "XTN", "p2wpkh")),
 }
+PARTLY = (
+    "Partly Signed Already: "
+    "Some input(s) provided were already completely signed by other parties: 1"
+)
 A_SIGNATURE = b"\x30" + bytes(70)
 
 

@@ -10,7 +10,36 @@ from coldcard_model.bitcoin.psbt import parse
 from coldcard_model.bitcoin.transaction import Transaction, TxOut, read_body, txid_of, uint32
 from coldcard_model.review.history import AmountHistory
 
-from .kit import ACCOUNTS, EDGE, KEYS, MK3, NEW, OLD, SINGLE_FORMS, STRANGER, add_input, answer, case, cases, drop_in, edge_limited, edit_paths, invalid, late, limited, make, origin, presigned, psbt, pubkey, put_in, reviewed, set_coin, signed, signs
+from .kit import (
+    ACCOUNTS,
+    EDGE,
+    KEYS,
+    MK3,
+    NEW,
+    OLD,
+    SINGLE_FORMS,
+    STRANGER,
+    add_input,
+    answer,
+    case,
+    cases,
+    drop_in,
+    edge_limited,
+    edit_paths,
+    invalid,
+    late,
+    limited,
+    make,
+    origin,
+    presigned,
+    psbt,
+    pubkey,
+    put_in,
+    reviewed,
+    set_coin,
+    signed,
+    signs,
+)
 
 NOT_OURS = "None of the keys involved in this transaction belong to this Coldcard"
 NO_PATHS = "PSBT does not contain any key path information."
@@ -20,7 +49,6 @@ MK3_MISSING = "Missing UTXO(s). Cannot determine value being signed"
 ALL_SIGNED = "Transaction looks completely signed already?"
 NO_FEE = "Unable to calculate fee: Some input(s) haven't provided UTXO(s): 1"
 UNVERIFIED = "Unable to calculate fee: Some input(s) provided unverified witness UTXO(s): 1"
-PARTLY = "Partly Signed Already: Some input(s) provided were already completely signed by other parties: 1"
 ZERO = "Zero XFP: Assuming XFP of zero should be replaced by correct XFP"
 FIRST = "m/84h/1h/0h/0/0"
 NO_UTXO = drop_in(keys.PREVIOUS_TX, keys.WITNESS_UTXO)

@@ -17,7 +17,36 @@ from coldcard_model.review.review import EnrolmentNeeded
 from fake_bunker import multisig_setup
 from fake_bunker.builders.accounts import stranger
 
-from .kit import EDGE, KEYS, MULTISIG_FORMS, NEW, STRANGER, WALLETS, add_input, answer, case, cases, change_from, drop_in, drop_out, edge_limited, edit_paths, invalid, late, limited, make, origin, presigned, psbt, pubkey, put_in, put_out, reviewed, set_coin, signs
+from .kit import (
+    EDGE,
+    KEYS,
+    MULTISIG_FORMS,
+    NEW,
+    STRANGER,
+    WALLETS,
+    add_input,
+    answer,
+    case,
+    cases,
+    change_from,
+    drop_in,
+    drop_out,
+    edge_limited,
+    edit_paths,
+    invalid,
+    late,
+    limited,
+    make,
+    origin,
+    presigned,
+    psbt,
+    pubkey,
+    put_in,
+    put_out,
+    reviewed,
+    set_coin,
+    signs,
+)
 
 VAULT = WALLETS["p2wsh"]
 FIRST = VAULT.descriptor.address(False, 0)
@@ -25,7 +54,6 @@ COSIGNER = STRANGER.fingerprint
 NOT_CHANGE = signs(sent=59_000)
 UNKNOWN = "Unknown multisig wallet"
 SKIPPED = signs(0, edge_limited(0), sent=59_000)
-PARTLY = "Partly Signed Already: Some input(s) provided were already completely signed by other parties: 1"
 
 
 def vault(*edits, wallet="p2wsh", **shape):
@@ -237,7 +265,9 @@ test_inputs = cases(
 def false_address(form):
     true, false = (WALLETS[form].descriptor.address(True, index).script for index in (0, 1))
     outside = "p2wsh" if form == "p2wsh" else "p2sh"
-    usual = "P2WSH witness script has wrong hash" if form == "p2wsh" else "Change output is fraudulent"
+    usual = (
+        "P2WSH witness script has wrong hash" if form == "p2wsh" else "Change output is fraudulent"
+    )
     edge = f"Output#1: {outside} change output is fraudulent\n\n{mismatch(true, false)}"
     raw = vault(wallet=form, flaw="change_fraud")
     return case(f"{form} to another address", raw, f"Output#1: {usual}", edge=edge)
@@ -422,14 +452,18 @@ def shown(address=FIRST, threshold=2, form=Form.P2WSH):
 
 def test_the_address_of_an_enrolled_script_is_shown_in_any_form():
     assert shown() == VAULT.address(False, 0, "XTN") == address_of(FIRST.script, "XTN")
-    assert shown(form=Form.P2SH) == address_of(locking_script(Form.P2SH, FIRST.witness_script), "XTN")
+    assert shown(form=Form.P2SH) == address_of(
+        locking_script(Form.P2SH, FIRST.witness_script), "XTN"
+    )
     assert VAULT.address(True, 0, "XRT") == address_of(CHANGE.script, "XRT")
 
 
 def test_no_address_is_shown_for_another_script():
     with pytest.raises(DeviceError, match=r"^Multisig wallet with those fingerprints not found$"):
         shown(threshold=3)
-    with pytest.raises(DeviceError, match=r"^pk#\d wrong, tried: \[397A4A50/_/_/_/_/0/0\]$") as caught:
+    with pytest.raises(
+        DeviceError, match=r"^pk#\d wrong, tried: \[397A4A50/_/_/_/_/0/0\]$"
+    ) as caught:
         shown(with_impostor(VAULT)(False, 0))
     assert caught.value.problem is ScriptProblem.WRONG_KEY
     assert caught.value.fields["fingerprint"] == "397A4A50"

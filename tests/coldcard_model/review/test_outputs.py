@@ -6,7 +6,39 @@ from coldcard_model.bitcoin import psbt_fields as keys
 from coldcard_model.bitcoin.chain import Form, locking_script
 from fake_bunker import Payment
 
-from .kit import ACCOUNTS, EDGE, MK3, NEW, OLD, SINGLE_FORMS, STRANGER, add_input, answer, case, cases, change_at, change_from, drop_in, drop_out, edge_limited, edit, edit_paths, flag, invalid, late, limited, make, origin, presigned, psbt, pubkey, put_in, put_out, set_coin, set_output, signs
+from .kit import (
+    ACCOUNTS,
+    EDGE,
+    MK3,
+    NEW,
+    OLD,
+    SINGLE_FORMS,
+    STRANGER,
+    add_input,
+    answer,
+    case,
+    cases,
+    change_at,
+    change_from,
+    drop_in,
+    drop_out,
+    edge_limited,
+    edit_paths,
+    flag,
+    invalid,
+    late,
+    limited,
+    make,
+    origin,
+    presigned,
+    psbt,
+    pubkey,
+    put_in,
+    put_out,
+    set_coin,
+    set_output,
+    signs,
+)
 
 FRAUD = "Output#1: Change output is fraudulent"
 DECEPTION = "Output#1: Deception regarding change output. BIP-32 path doesn't match actual address."
@@ -28,7 +60,9 @@ def edge_fraud(form, reason=""):
 
 
 def crashes(firmware):
-    return f"fake-bunker does not model how firmware {firmware.release} crashes on showing this output"
+    return (
+        f"fake-bunker does not model how firmware {firmware.release} crashes on showing this output"
+    )
 
 
 def data(size, sats=0):
@@ -42,7 +76,10 @@ def paying(*payments):
 SPARE_KEY = put_out(keys.OUT_PATH + pubkey("m/7"), origin("m/7", STRANGER.fingerprint))
 
 test_change = cases(
-    *(case(f"to {form}", psbt(wallet=form, change=[1_000, 2_000]), signs()) for form in SINGLE_FORMS),
+    *(
+        case(f"to {form}", psbt(wallet=form, change=[1_000, 2_000]), signs())
+        for form in SINGLE_FORMS
+    ),
     case("unmarked", psbt(drop_out(keys.OUT_PATH)), NOT_CHANGE),
     case("another wallet's", psbt(change_from("stranger")), NOT_CHANGE),
     case("P2WPKH to another key", psbt(flaw="change_fraud"), FRAUD, edge=edge_fraud("p2wpkh")),
@@ -172,7 +209,12 @@ def test_32_bit_floats_round_a_fee_up_to_its_limit(fee, in_simulator, on_hardwar
 
 
 test_scripts = cases(
-    case("Taproot", paying(Payment(1, TAPROOT)), signs(sent=9_001), mk3=signs(1, NOT_UNDERSTOOD, sent=9_001)),
+    case(
+        "Taproot",
+        paying(Payment(1, TAPROOT)),
+        signs(sent=9_001),
+        mk3=signs(1, NOT_UNDERSTOOD, sent=9_001),
+    ),
     case(
         "two unknown",
         paying(Payment(1, b"\x51"), Payment(1, b"\x52")),
@@ -281,7 +323,11 @@ test_change_paths = cases(
     [
         (["m/1/0h/5h"], "m/1/1h/205h", None),
         (["m/1/0h/5"], "m/1/2h/0", ("2nd last component not 0 or 1", "m/1/{0~1}'/{0~205}")),
-        (["m/1/0/5h"], "m/1/0/206h", ("last component beyond reasonable gap", "m/1/{0~1}/{0~205}'")),
+        (
+            ["m/1/0/5h"],
+            "m/1/0/206h",
+            ("last component beyond reasonable gap", "m/1/{0~1}/{0~205}'"),
+        ),
         (["m/1/0/0", "m/2/0/0"], "m/3/0/0", ("goes to diff path prefix", None)),
         (["m/1/0/0", "m/1/0/0h"], "m/3/0/0", ("goes to diff path prefix", None)),
     ],
@@ -354,8 +400,7 @@ test_sighash_flags = cases(
         mk3=ONLY_ALL,
         edge=signs(
             1,
-            "Partly Signed Already: "
-            "Some input(s) provided were already completely signed by other parties: 1",
+            PARTLY
         ),
     ),
 )

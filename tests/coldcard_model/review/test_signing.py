@@ -20,7 +20,36 @@ from coldcard_model.review.history import AmountHistory
 from fake_bunker import MNEMONIC
 from tests.common import wally
 
-from .kit import A_SIGNATURE, EDGE, KEYS, MK3, MULTISIG_FORMS, NEW, OLD, SINGLE_FORMS, WALLETS, add_input, answer, case, cases, drop_in, edit, edit_paths, flag, make, origin, presigned, psbt, pubkey, put_global, reviewed, set_coin, set_tx, signed, signs
+from .kit import (
+    A_SIGNATURE,
+    EDGE,
+    KEYS,
+    MK3,
+    MULTISIG_FORMS,
+    NEW,
+    OLD,
+    SINGLE_FORMS,
+    WALLETS,
+    add_input,
+    answer,
+    case,
+    cases,
+    drop_in,
+    edit,
+    edit_paths,
+    flag,
+    make,
+    origin,
+    presigned,
+    psbt,
+    pubkey,
+    put_global,
+    reviewed,
+    set_coin,
+    set_tx,
+    signed,
+    signs,
+)
 
 FIRST = "m/84h/1h/0h/0/0"
 EVERY_FORM = (*SINGLE_FORMS, *MULTISIG_FORMS)
@@ -99,14 +128,17 @@ def test_the_mk3_signs_a_legacy_input_with_a_witness_utxo_wrongly():
         psbt.inputs[0][keys.WITNESS_UTXO] = coin.encode()
 
     raw = make(with_witness_utxo, wallet="p2pkh")
-    assert [is_valid(signed(raw, each), 0) for each in (MK3, OLD)] == [False, True]
+    results = [edit(signed(raw, each), drop_in(keys.WITNESS_UTXO)) for each in (MK3, OLD)]
+    assert [is_valid(result, 0) for result in results] == [False, True]
 
 
 @pytest.mark.parametrize(("firmware", "as_legacy"), [(NEW, False), (EDGE, True)], ids=repr)
 def test_a_wrapped_key_that_is_not_the_coins_is_signed_as_plain_p2sh_on_edge(firmware, as_legacy):
     raw = make(set_coin(script=locking_script(Form.P2SH, b"other")), wallet="p2sh-p2wpkh")
     [each] = reviewed(raw, firmware).inputs
-    assert (each.form, each.segwit) == ((Form.P2SH, False) if as_legacy else (Form.P2SH_P2WPKH, True))
+    assert (each.form, each.segwit) == (
+        (Form.P2SH, False) if as_legacy else (Form.P2SH_P2WPKH, True)
+    )
 
 
 @pytest.mark.parametrize(("form", "firmware"), [("p2wpkh", NEW), ("p2tr", EDGE)])
@@ -186,9 +218,14 @@ def test_a_third_signature_is_left_out():
 @pytest.mark.parametrize(("signers", "push"), [(7, b"\x4c\xf1"), (8, b"\x4d\x13\x01")])
 def test_a_long_redeem_script_gets_the_right_push(signers, push):
     key = WALLETS["p2sh"].descriptor.keys[0]
-    others = [key._replace(origin=key.origin._replace(fingerprint=uint32(n)), branches=((n + 1,),) * 2) for n in range(1, signers)]
+    others = [
+        key._replace(origin=key.origin._replace(fingerprint=uint32(n)), branches=((n + 1,),) * 2)
+        for n in range(1, signers)
+    ]
     wallet = Wallet("wide", replace(WALLETS["p2sh"].descriptor, keys=(key, *others), threshold=1))
-    final = signed(make(wallet=wallet.descriptor.address, change=()), finalize=True, wallets=[wallet])
+    final = signed(
+        make(wallet=wallet.descriptor.address, change=()), finalize=True, wallets=[wallet]
+    )
     script = wallet.descriptor.address(False, 0).redeem_script
     assert read_body(final)[0][0].script_sig.endswith(push + script)
 
@@ -204,12 +241,16 @@ def test_a_bare_key_is_unlocked_by_its_signature_alone():
 
 
 LACKS = cannot_finalize("input 1 lacks a signature")
-PARTLY = "Partly Signed Already: Some input(s) provided were already completely signed by other parties: 1"
 NO_MULTISIG = cannot_finalize("this firmware cannot finalize a multisig input")
 
 test_what_cannot_be_finalized = cases(
     case("another's input", psbt(add_input("stranger")), LACKS, mk3=signs(), finalize=True),
-    case("another's legacy input", psbt(add_input("p2pkh", drop_in(keys.IN_PATH))), LACKS, finalize=True),
+    case(
+        "another's legacy input",
+        psbt(add_input("p2pkh", drop_in(keys.IN_PATH))),
+        LACKS,
+        finalize=True,
+    ),
     case(
         "too few signatures",
         psbt(wallet="p2wsh"),

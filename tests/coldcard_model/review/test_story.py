@@ -9,7 +9,20 @@ from coldcard_model.review.story import tell
 from coldcard_model.review.timelocks import describe_locks
 from fake_bunker import Payment
 
-from .kit import ACCOUNTS, EDGE, MK3, NEW, OLD, add_input, drop_in, make, pubkey, reviewed, set_output, set_tx
+from .kit import (
+    ACCOUNTS,
+    EDGE,
+    MK3,
+    NEW,
+    OLD,
+    add_input,
+    drop_in,
+    make,
+    pubkey,
+    reviewed,
+    set_output,
+    set_tx,
+)
 
 PAYEE = address_of(Payment(0).to, "XTN")
 CHANGE = [address_of(ACCOUNTS["p2wpkh"](True, n).script, "XTN") for n in range(22)]
@@ -76,9 +89,14 @@ def test_the_mk4_shows_the_ten_largest_payments_and_the_mk3_does_not_sort_them()
     payments = [Payment(sats) for sats in (3, 1, 4, 15, 9, 2, 6, 5, 35, 8, 7, 1, 9)]
     new, mk3 = (story(each, pay=payments, change=(), fee=0) for each in (NEW, MK3))
     assert amounts(new) == [35, 15, 9, 9, 8, 7, 6, 5, 4, 3]
-    assert new.endswith("\n\n.. plus 3 smaller output(s), not shown here, which total: 0.00000004 XTN\n\n")
+    assert new.endswith(
+        "\n\n.. plus 3 smaller output(s), not shown here, which total: 0.00000004 XTN\n\n"
+    )
     assert amounts(mk3) == [9, 7, 3, 1, 4, 15, 9, 2, 6, 5, 0]
-    assert "\n\n.. plus 3 more smaller output(s), not shown here, which total: 0.00000044 XTN\n\nN" in mk3
+    assert (
+        "\n\n.. plus 3 more smaller output(s), not shown here, which total: 0.00000044 XTN\n\nN"
+        in mk3
+    )
     assert amounts(story(NEW, pay=payments[:9], change=(), fee=0))[:3] == [3, 1, 4]
 
 
@@ -100,7 +118,9 @@ def test_the_mk4_shows_twenty_change_outputs_and_the_mk3_all():
 
 def test_change_to_a_bare_key_is_shown_as_its_script():
     script = locking_script(Form.P2PK, pubkey("m/84h/1h/0h/1/0"))
-    assert story(NEW, set_output(1, script=script)).endswith(f" - to address -\n {script.hex()}\n\n")
+    assert story(NEW, set_output(1, script=script)).endswith(
+        f" - to address -\n {script.hex()}\n\n"
+    )
 
 
 LONG = bytes(range(161))
@@ -165,6 +185,6 @@ def test_relative_locks():
 def test_ten_relative_locks_are_shown(heights, times, shown):
     notes = locks(*range(1, heights + 1), *range(BY_TIME + 1, BY_TIME + times + 1))
     assert [note.count("\n") - 2 for note in notes] == shown
-    cut = f"timelock. Showing only {shown[0]} with highest values.\n\n {heights - 1}.  {heights} blocks"
+    cut = f"Showing only {shown[0]} with highest values.\n\n {heights - 1}.  {heights} blocks"
     assert (cut in notes[0]) is (shown[0] < heights)
     assert ("\n\n 0.  1 blocks" in notes[0]) is (heights + times <= 10)

@@ -20,8 +20,8 @@ from .kit import (
     drop_out,
     invalid,
     make,
-    pubkey,
     psbt,
+    pubkey,
     put_global,
     put_in,
     put_out,
@@ -64,7 +64,9 @@ def sized_wrongly(name, edit):
 
 test_reading = cases(
     case("plain", psbt(), signs()),
-    case("no magic", lambda: b"q" + make()[1:], unreadable("it does not start with the PSBT magic")),
+    case(
+        "no magic", lambda: b"q" + make()[1:], unreadable("it does not start with the PSBT magic")
+    ),
     case("cut short", psbt(flaw="truncated"), unreadable("it ends too early")),
     case("junk after the end", lambda: make() + b"junk", signs()),
     case("unknown global", psbt(put_global(UNKNOWN, b"")), signs(), mk3=NO_GLOBALS),
@@ -91,7 +93,11 @@ test_reading = cases(
         mk3=signs(),
         edge=repeated("input"),
     ),
-    case("data on a bare key", lambda: make(put_in(UNKNOWN, b"")).replace(b"\2\x77z", b"\2\4z"), KEY_DATA),
+    case(
+        "data on a bare key",
+        lambda: make(put_in(UNKNOWN, b"")).replace(b"\2\x77z", b"\2\4z"),
+        KEY_DATA,
+    ),
     case(
         "a long length that could be short",
         lambda: make(put_in(UNKNOWN, b"")).replace(b"\2\x77z", b"\xfd\2\0\x77z"),
