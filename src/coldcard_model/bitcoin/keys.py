@@ -9,7 +9,6 @@ from embit import base58, bip39
 
 from . import curve
 from .chain import Chain, hash160
-from .curve import recover_pubkey as recover_pubkey
 from .paths import HARDENED, Path
 
 _XPUB = struct.Struct(">4sB4sI32s33s")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.psbt_problems import PsbtProblem
 from ..firmware.psbt_traits import PsbtTraits, Repeat
-from .psbt_fields import *  # noqa: F403
 from .psbt_fields import (
     ATTESTATION,
     FALLBACK_LOCKTIME,

@@ -17,6 +17,7 @@ from .kit import (
     MK3,
     NEW,
     OLD,
+    PARTLY,
     SINGLE_FORMS,
     STRANGER,
     add_input,

@@ -22,6 +22,7 @@ from .kit import (
     KEYS,
     MULTISIG_FORMS,
     NEW,
+    PARTLY,
     STRANGER,
     WALLETS,
     add_input,

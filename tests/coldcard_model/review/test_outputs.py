@@ -12,6 +12,7 @@ from .kit import (
     MK3,
     NEW,
     OLD,
+    PARTLY,
     SINGLE_FORMS,
     STRANGER,
     add_input,
@@ -398,9 +399,6 @@ test_sighash_flags = cases(
         psbt(add_input("p2wpkh", flag(2), presigned())),
         NONE,
         mk3=ONLY_ALL,
-        edge=signs(
-            1,
-            PARTLY
-        ),
+        edge=signs(1, PARTLY),
     ),
 )

@@ -28,6 +28,7 @@ from .kit import (
     MULTISIG_FORMS,
     NEW,
     OLD,
+    PARTLY,
     SINGLE_FORMS,
     WALLETS,
     add_input,
