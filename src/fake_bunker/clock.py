@@ -1,4 +1,4 @@
-"""The fake's time. `time` is the calendar, for TOTP and `Date`; `monotonic` drives periods, polls and idle logins."""
+"""The fake's time, real or virtual."""
 
 import asyncio
 import time
@@ -6,47 +6,66 @@ from typing import Protocol
 
 
 class Clock(Protocol):
-    def time(self) -> float: ...
-    def monotonic(self) -> float: ...
-    def advance(self, seconds: float) -> None: ...
-    async def sleep(self, seconds: float) -> None: ...
+    """What the fake reads the time from. A client can be given the same clock."""
+
+    def time(self) -> float:
+        """The calendar, for TOTP steps and the `Date` header."""
+
+    def monotonic(self) -> float:
+        """What drives periods, polls and idle logins."""
+
+    def advance(self, seconds: float) -> None:
+        """Let time pass at once."""
+
+    async def sleep(self, seconds: float) -> None:
+        """Return when that much time has passed."""
 
 
 class SystemClock:
-    """Real time. `advance` leaves the calendar alone, so that clients on the real clock still agree with it."""
+    """Real time."""
 
     def __init__(self) -> None:
         self._skipped = 0.0
 
     def time(self) -> float:
+        """The system's calendar."""
         return time.time()
 
     def monotonic(self) -> float:
+        """Real time, and all that was skipped."""
         return time.monotonic() + self._skipped
 
     def advance(self, seconds: float) -> None:
+        """Skip time, but not on the calendar: clients on the real clock must still agree."""
         self._skipped += seconds
 
     async def sleep(self, seconds: float) -> None:
+        """Really wait."""
         await asyncio.sleep(seconds)
 
 
 class VirtualClock:
-    """Sleeping takes no time. It stands still at `start`; with `start=None` it runs on from the real time."""
+    """Sleeping takes no time. It stands still at `start`, or with None runs on from now."""
 
     def __init__(self, start: float | None = 1_800_000_000) -> None:
         self._start = start
         self._skipped = 0.0
 
     def time(self) -> float:
-        return (time.time() if self._start is None else self._start) + self._skipped
+        """The start, or the real time, and all that was skipped."""
+        if self._start is None:
+            return time.time() + self._skipped
+        return self._start + self._skipped
 
     def monotonic(self) -> float:
+        """The same as the calendar."""
         return self.time()
 
     def advance(self, seconds: float) -> None:
+        """Skip time, on the calendar too."""
         self._skipped += seconds
 
     async def sleep(self, seconds: float) -> None:
+        """Skip that time, and let other tasks run once."""
         self.advance(seconds)
         await asyncio.sleep(0)

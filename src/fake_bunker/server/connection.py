@@ -1,13 +1,13 @@
 """The sending side of one client's socket: replies, status pushes, and the faults on both."""
 
 import asyncio
-import json
 from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from aiohttp import web
+from aiohttp import WSMsgType, web
 
+from . import wire_json
 from .faults import DROPS, Fault, Point
 from .journal import Entry, Kind, describe_reply
 from .process import BunkerProcess
@@ -17,7 +17,7 @@ FIRST_PUSH_SECONDS = 0.25
 _KEEP_ALIVE_SECONDS = 120
 _KEPT_FRAMES = 100
 _BREAKS = DROPS | {Fault.EXPIRED_SESSION}
-_PONG = json.dumps({"_pong": 1})
+_PONG = wire_json.encode({"_pong": 1})
 
 
 class Connection:
@@ -47,7 +47,8 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._garble_next = False
         self._pushing = False
-        self._last_push = ""
+        self._last_push = b""
+        self._pushed_at = self._loop.time()
 
     # Replies
 
@@ -57,13 +58,19 @@ class Connection:
         Raises ConnectionError if the client has gone, which ends the handler as in CKBunker.
         """
         self.request.answered = True
-        return await self._reply(json.dumps(frame), describe_reply(frame))
-
-    async def log_out(self) -> None:
-        """Send the client to the logout page, and break the connection."""
-        with suppress(ConnectionError):
-            await self._reply(json.dumps({"redirect": "/logout"}), "redirect")
-        self.drop()
+        description = describe_reply(frame)
+        if self._garble_next:
+            description = f"the first half of: {description}"
+        whole = not (self.dropped or self._garble_next)
+        kind: Kind = "withheld" if self.dropped else "out"
+        try:
+            await self._write(wire_json.encode(frame))
+        except ConnectionError:
+            kind = "withheld"
+            raise
+        finally:
+            self.note(kind, description)
+        return whole
 
     async def modal(self, html: str, *, success: bool = False) -> bool:
         """Send the success or the fail modal, as `send` does."""
@@ -72,7 +79,13 @@ class Connection:
 
     async def pong(self) -> None:
         """Answer a `_ping`."""
-        await self._reply(_PONG, "_pong")
+        await self._write(_PONG)
+
+    async def log_out(self) -> None:
+        """Send the client to the logout page, and break the connection."""
+        with suppress(ConnectionError):
+            await self._write(wire_json.encode({"redirect": "/logout"}))
+        self.drop()
 
     def withhold(self, **frame: Any) -> None:
         """Note a reply that a fault keeps from being sent."""
@@ -83,27 +96,17 @@ class Connection:
         entry = self.environment.journal.note(kind, text, self.number)
         if self.payment_frames is not None and kind != "in":
             self.payment_frames.append(entry)
-        elif text != "_pong":
+        else:
             self.recent_frames.append(entry)
         return entry
 
-    async def _reply(self, text: str, description: str) -> bool:
-        if self.dropped:
-            self.note("withheld", description)
-            return False
-        garble = self._garble_next
-        if garble:
+    async def _write(self, reply: bytes) -> None:
+        if self._garble_next:
             self._garble_next = False
             self.garbled = True
-            text = text[: len(text) // 2]
-            description = f"the first half of: {description}"
-        try:
-            await self._socket.send_str(text)
-        except ConnectionError:
-            self.note("withheld", description)
-            raise
-        self.note("out", description)
-        return not garble
+            reply = reply[: len(reply) // 2]
+        if not self.dropped:
+            await self._socket.send_frame(reply, WSMsgType.TEXT)
 
     # Status pushes
 
@@ -112,27 +115,38 @@ class Connection:
         changes = self.environment.changes
         self._pushing = True
         while True:
-            await self.link.unblocked()
+            if self.link.blocked:
+                await self.link.unblocked()
             seen = changes.count
             await self._push()
-            if not await changes.after(seen, _KEEP_ALIVE_SECONDS):
-                self._last_push = ""
+            await changes.after(seen)
+
+    async def keep_alive(self) -> None:
+        """Have the status pushed again whenever none has been for two minutes."""
+        while True:
+            pushed_at = self._pushed_at
+            await asyncio.sleep(pushed_at + _KEEP_ALIVE_SECONDS - self._loop.time())
+            if self._pushed_at == pushed_at:
+                self._pushed_at = self._loop.time()
+                self._last_push = b""
+                self.environment.changes.notify()
 
     async def announce(self) -> None:
         """Let the status out where the real server first waits for the device.
 
         Under `latency` the handler waits there too, and `keep_pushing` sees to it.
         """
-        self.environment.changes.notify()
         if self._pushing and not self.environment.faults.time_scale:
             with suppress(ConnectionError):
                 await self._push()
+        self.environment.changes.notify()
 
     async def _push(self) -> None:
-        text = json.dumps({"vue_app_cb": {"update_status": self.status.public()}})
-        if text != self._last_push and not self.dropped:
-            self._last_push = text
-            await self._socket.send_str(text)
+        push = wire_json.encode({"vue_app_cb": {"update_status": self.status.public()}})
+        if push != self._last_push and not self.dropped:
+            self._last_push = push
+            self._pushed_at = self._loop.time()
+            await self._socket.send_frame(push, WSMsgType.TEXT)
 
     # Faults
 

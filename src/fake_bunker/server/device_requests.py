@@ -43,10 +43,13 @@ async def sign_psbt(connection: Connection, payment: PaymentRecord, *, finalize:
         return prompt
 
     async with link.signing_lock:
-        _let_poll_cross(connection, Point.BEFORE_SIGN)
+        if _poll_crosses(connection, Point.BEFORE_SIGN):
+            link.cross()
         psbt = await _upload(connection, queued)
         signed = await _sign(connection, len(psbt), start, struck)
-        _let_poll_cross(connection, Point.AFTER_SIGN)
+        if _poll_crosses(connection, Point.AFTER_SIGN):  # the upload got by, and the poll fails now
+            link.drop()
+            raise MissingColdcard
         await link.download(len(signed))
     return signed
 
@@ -108,7 +111,8 @@ async def _wait_for_person(connection: Connection, prompt: Prompt[Result]) -> No
     await connection.link.command(delays.OTHER_COMMAND, lambda device: None)
 
 
-def _let_poll_cross(connection: Connection, point: Point) -> None:
-    if connection.status.connected and connection.meets(Fault.POLL_CROSSES_PAYMENT, point):
+def _poll_crosses(connection: Connection, point: Point) -> bool:
+    crosses = connection.status.connected and connection.meets(Fault.POLL_CROSSES_PAYMENT, point)
+    if crosses:
         connection.process.poller.retry_later()
-        connection.link.cross()
+    return crosses

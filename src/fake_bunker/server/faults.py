@@ -135,7 +135,6 @@ _TRAITS = {
         "A proxy strips the WebSocket upgrade, which gets HTTP 400.", (Point.UPGRADE,), lasting=True
     ),
 }
-POINTS = {fault: fault.points for fault in Fault}  # TRANSITIONAL
 DROPS = frozenset({Fault.DROP_BEFORE_SIGN, Fault.DROP_AFTER_SIGN})
 
 

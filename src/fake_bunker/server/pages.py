@@ -1,7 +1,8 @@
 """Our own pages, carrying the two lines that programs read from CKBunker's."""
 
-import json
 from typing import Any
+
+from . import wire_json
 
 _SCRIPT_SAFE = {character: f"\\u{ord(character):04x}" for character in "<>&'"}
 
@@ -58,7 +59,7 @@ def _page(title: str, body: str) -> str:
 
 
 def _in_script(status: dict[str, Any]) -> str:
-    text = json.dumps(status, sort_keys=True)
+    text = wire_json.encode(status, order="sorted").decode()
     for character, escaped in _SCRIPT_SAFE.items():  # much faster than str.translate
         text = text.replace(character, escaped)
     return text

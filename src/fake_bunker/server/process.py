@@ -36,9 +36,6 @@ class BunkerProcess:
         self.credentials = CredentialWatch(environment.coldcard, environment.hazards, self.status)
         self.link = UsbLink(environment, self.status, self.saved)
         self.poller = Poller(environment, self.status, self.saved, self.link, self.exit)
-        self.desk = self.status  # TRANSITIONAL
-        vars(self.link).update(lose=self.link.drop, connect=self.poller.connect)  # TRANSITIONAL
-        vars(self.link).update(poll=self.poller.poll)  # TRANSITIONAL
         self.status.reset_slots()
         self.poller.connect(strict=strict)
 

@@ -4,9 +4,9 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from copy import copy
-from email.utils import formatdate
 from functools import partial
 from typing import NamedTuple
+from wsgiref.handlers import format_date_time
 
 from aiohttp import web
 
@@ -90,13 +90,14 @@ def _find_route(method: str, path: str) -> _Route:
 
 def _add_headers(visit: Visit, arrived: Session, response: web.StreamResponse) -> None:
     response.headers["Server"] = "nginx/1.14.1"
-    response.headers["Date"] = formatdate(visit.process.environment.clock.time(), usegmt=True)
+    response.headers["Date"] = format_date_time(visit.process.environment.clock.time())
     if visit.session == arrived:
         return
     if visit.session.empty:
         response.del_cookie(COOKIE)
     else:
-        response.set_cookie(COOKIE, visit.process.sessions.write(visit.session), httponly=True)
+        cookie = visit.process.sessions.write(visit.session)
+        response.headers["Set-Cookie"] = f"{COOKIE}={cookie}; HttpOnly; Path=/"
 
 
 def _break_connection(request: web.BaseRequest) -> web.Response:

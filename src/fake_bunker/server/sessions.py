@@ -1,7 +1,7 @@
 """Sessions. As in CKBunker the whole session is in the cookie, so the server remembers none."""
 
-import hmac
 from base64 import b32encode, urlsafe_b64decode, urlsafe_b64encode
+from hashlib import blake2s
 
 import msgspec
 
@@ -62,8 +62,6 @@ class Sessions:
 
     def write(self, session: Session) -> str:
         """The cookie for a session."""
-        if isinstance(session, dict):  # TRANSITIONAL
-            session = session["s"]
         if session.created is None:
             session.created = self._clock.monotonic()
         body = urlsafe_b64encode(msgspec.json.encode(session)).decode().rstrip("=")
@@ -71,8 +69,6 @@ class Sessions:
 
     def log_in(self, session: Session) -> None:
         """Let the session past the login wall, with a new token for its socket."""
-        if isinstance(session, dict):  # TRANSITIONAL
-            session["s"] = session = Session()
         session.captcha = None
         session.active = self._clock.monotonic()
         session.token = b32encode(self._random.randbytes(15)).decode()
@@ -89,4 +85,4 @@ class Sessions:
         return session.captcha
 
     def _seal(self, body: str) -> str:
-        return hmac.digest(self._key, body.encode(), "sha256").hex()
+        return blake2s(body.encode(), key=self._key).hexdigest()

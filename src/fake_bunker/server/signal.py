@@ -22,6 +22,8 @@ class Signal:
         """Say that something has changed. Any thread may call it."""
         self.count += 1
         waiters = self._threads_by_waiter
+        if not waiters:
+            return
         for waiter in tuple(waiters):
             thread = waiters.pop(waiter, None)
             if thread == get_ident():
@@ -53,7 +55,11 @@ class Signal:
 
     async def after(self, count: int, seconds: float | None = None) -> bool:
         """Wait for a notification later than that count, and say whether it came in time."""
-        return await self.until(lambda: self.count != count, seconds)
+        if seconds is not None:
+            return await self.until(lambda: self.count != count, seconds)
+        waiter = asyncio.get_running_loop().create_future()
+        self._threads_by_waiter[waiter] = get_ident()
+        return self.count != count or await waiter
 
 
 class QueueLock:

@@ -6,14 +6,14 @@ left: that is how it sees overlap and abandoned requests.
 """
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from aiohttp import WSMessage, WSMsgType, web
 
-from . import quirks
+from . import quirks, wire_json
 from .actions import ACTIONS, Action, run_action
 from .connection import FIRST_PUSH_SECONDS, Connection
 from .hazards import HazardId
@@ -76,7 +76,15 @@ class SocketServer:
             if message.type not in (WSMsgType.TEXT, WSMsgType.PING):
                 return
             if step := self._step_for(message):
-                await self._backlog.put(step)
+                await self._schedule(step)
+
+    async def _schedule(self, step: Step) -> None:
+        idle = not (self._unfinished or self._process.link.blocked) and self._backlog.empty()
+        if idle:  # so it is a ping, with nothing to wait for
+            with suppress(ConnectionError):
+                await step()
+        else:
+            await self._backlog.put(step)
 
     def _step_for(self, message: WSMessage) -> Step | None:
         """What to do when the frame's turn comes."""
@@ -87,7 +95,7 @@ class SocketServer:
             self._go_deaf(HazardId.OVERSIZED_FRAME, text)
             return None
         try:
-            frame = json.loads(text)
+            frame = wire_json.decode(text)
             is_ping = "_ping" in frame
         except (ValueError, TypeError, RecursionError):
             self._go_deaf(HazardId.JUNK_FRAME, text)
@@ -190,8 +198,12 @@ class SocketServer:
     # Pushing
 
     def _start_pushing(self) -> None:
-        self._tasks.append(self._loop.create_task(self._process.poller.follow_clock()))
-        self._tasks.append(self._loop.create_task(self._push_status()))
+        work = (
+            self._push_status(),
+            self._connection.keep_alive(),
+            self._process.poller.follow_clock(),
+        )
+        self._tasks += map(self._loop.create_task, work)
 
     async def _push_status(self) -> None:
         try:

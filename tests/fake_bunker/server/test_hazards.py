@@ -220,10 +220,11 @@ async def test_an_hotp_user_has_no_steps():
         ('{"_ping": 1}'.ljust(19_999), []),
         ('{"_ping": 1}'.ljust(20_000), ["oversized_frame"]),
         (json.dumps(act("sign_message", "x" * 2044, "m", "classic")), ["oversized_frame"]),
+        (" " * (5 << 20), ["oversized_frame"]),
         ("hello", ["junk_frame"]),
         (b"{}", ["junk_frame"]),
     ],
-    ids=["longest", "too long", "long message", "text", "binary"],
+    ids=["longest", "too long", "long message", "huge", "text", "binary"],
 )
 async def test_frames_that_the_bunker_cannot_take(frame, found):
     async with with_tabs(1) as (bunker, tab):

@@ -143,12 +143,15 @@ async def test_a_poll_in_time_that_was_skipped_crosses_nothing():
         assert await tab.ask(*pay(bunker.psbt(1))) == SIGNED
 
 
-@pytest.mark.parametrize(("point", "signed"), [("before_sign", False), ("after_sign", True)])
-async def test_the_named_fault_needs_no_timing_and_spares_previews_and_messages(point, signed):
+@pytest.mark.parametrize(
+    ("point", "answer", "signed"),
+    [("before_sign", CROSSED, False), ("after_sign", ["MissingColdcard"], True)],
+)
+async def test_the_named_fault_needs_no_timing_and_spares_other_requests(point, answer, signed):
     async with with_tabs(1, policy=ANYTHING) as (bunker, tab):
         bunker.inject("poll_crosses_payment", at=point)
         assert await tab.ask(upload(bunker.psbt(1)), PREVIEW, MESSAGE) == ["vue_app_cb"]
-        assert await tab.ask(*pay(bunker.psbt(1))) == CROSSED
+        assert await tab.ask(*pay(bunker.psbt(1))) == answer
         assert (connected(bunker), bunker.payments[0].signed) == (False, signed)
         bunker.advance(10)
         assert (connected(bunker), bunker.device.hsm.locker_reads) == (True, 2)
@@ -188,3 +191,16 @@ async def test_a_websocket_ping_waits_behind_the_request_as_in_ckbunker():
             if message.type.name == "PONG":
                 break
         assert bunker.payments[0].answered
+
+
+async def test_an_unchanged_status_is_pushed_again_two_minutes_after_the_last_push():
+    async with with_tabs(1, poll_seconds=None) as (bunker, tab):
+        socket = await tab.browser.socket()
+        times = []
+        for _ in range(4):
+            assert "update_status" in await socket.receive_str()
+            times.append(asyncio.get_running_loop().time())
+            if len(times) == 2:
+                await sleep(10)
+                await tab.send(upload(bunker.psbt(1)))
+        assert times == pytest.approx([0.25, 120.25, 130.25, 250.25], abs=0.01)

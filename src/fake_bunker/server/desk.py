@@ -1,5 +1,0 @@
-"""TRANSITIONAL."""
-
-from .status import CredentialSlot as Slot
-
-__all__ = ["Slot"]
