@@ -162,7 +162,7 @@ async def test_an_existing_file_is_opened_as_protected_regular_demands(tmp_path,
     await (await acquired(tmp_path)).release()
     os.utime(tmp_path / "ckbunker-x.turn", (0, 0))
     failures.append(PermissionError(13, "Permission denied"))
-    with pytest.raises(BunkerError, match="no_turn: .*x.turn: Permission denied; turn_dir= "):
+    with pytest.raises(BunkerError, match=r"no_turn: .*x.turn: Permission denied; turn_dir= "):
         await acquired(tmp_path)
 
 
@@ -172,7 +172,7 @@ async def test_nothing_is_written_through_a_planted_link(tmp_path, plant):
     victim.write_text("precious")
     victim.chmod(0o600)
     plant(victim, tmp_path / "ckbunker-x.turn")
-    with pytest.raises(BunkerError, match="no_turn: cannot keep the turn in .*link"):
+    with pytest.raises(BunkerError, match=r"no_turn: cannot keep the turn in .*link"):
         await acquired(tmp_path)
     assert (victim.read_text(), stat.S_IMODE(victim.stat().st_mode)) == ("precious", 0o600)
 

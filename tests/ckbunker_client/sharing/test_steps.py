@@ -124,8 +124,15 @@ def test_only_a_code_can_be_from_the_future():
 
 @pytest.mark.parametrize(
     ("ahead", "simulated", "seconds"),
-    [(-1, False, 0), (0, False, 20), (0, True, 20), (1, False, 50), (2, False, 80)]
-    + [(3, False, 0), (1, True, 0)],
+    [
+        (-1, False, 0),
+        (0, False, 20),
+        (0, True, 20),
+        (1, False, 50),
+        (2, False, 80),
+        (3, False, 0),
+        (1, True, 0),
+    ],
 )
 def test_another_hosts_step_is_waited_for_but_not_a_fast_clocks(ahead, simulated, seconds):
     record = Record(steps={"alice": UsedStep(STEP + ahead, simulated)})

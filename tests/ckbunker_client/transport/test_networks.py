@@ -186,5 +186,5 @@ async def test_a_browsers_cookie(bunker, url, form):
     assert await pays(bunker, url, cookie=cookie)
     assert await pays(bunker, url, headers={"cookie": "X=" + bunker.login_cookie()})
     bunker.advance(601)
-    with pytest.raises(ConnectError, match="login_required: .* 10 minutes .* between cron runs: "):
+    with pytest.raises(ConnectError, match=r"login_required: .* 10 minutes .* between cron runs: "):
         await pays(bunker, url, cookie=cookie)

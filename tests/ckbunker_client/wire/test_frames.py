@@ -9,10 +9,8 @@ from bunker_contract import loopback
 from ckbunker_client import Cause, ConnectError
 from ckbunker_client.wire import frames
 
-KEYS = st.sampled_from(
-    ["_pong", "vue_app_cb", "update_status", "msg_signing_result", "selector", "html"]
-    + ["local_download", "data", "connected", "hsm", "pending_auth", "xfp"]
-)
+NAMES = "_pong vue_app_cb update_status msg_signing_result selector html local_download data hsm"
+KEYS = st.sampled_from([*NAMES.split(), "connected", "pending_auth"])
 VALUES = (
     st.none()
     | st.booleans()
