@@ -76,12 +76,13 @@ class _FileLease(QueuedLease):
             raise self._unusable(error) from None
 
     async def release(self) -> None:
-        from filelock import unlock_descriptor
+        self.close()
 
+    def close(self) -> None:
         if self._descriptor is not None:
-            unlock_descriptor(self._descriptor)  # a forked child may have it open too
-            os.close(self._descriptor)
-            self._descriptor = None
+            os.close(self._descriptor)  # which unlocks it
+        self._descriptor = None
+        _held.discard(self)
 
     async def _is_anyone_ahead(self) -> bool:
         for name in os.listdir(self._directory):
@@ -107,6 +108,7 @@ class _FileLease(QueuedLease):
                 self.record = decode_record(os.pread(descriptor, _MAX_RECORD_BYTES, 0))
                 os.utime(descriptor)  # so that it is not taken for litter
                 self._descriptor = descriptor
+                _held.add(self)
         finally:
             if self._descriptor is None:
                 os.close(descriptor)
@@ -128,6 +130,16 @@ class _FileLease(QueuedLease):
     def _unusable(self, error: OSError) -> BunkerError:
         detail = f"cannot keep the turn in {self._path}: {error.strerror}; {_ADVICE}"
         return BunkerError(Cause.NO_TURN, detail)
+
+
+def _let_go_in_child() -> None:
+    """A lock lasts until every process that has the file open has closed it."""
+    for lease in list(_held):
+        lease.close()
+
+
+_held: set[_FileLease] = set()
+os.register_at_fork(after_in_child=_let_go_in_child)
 
 
 def _default_directory() -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import stat
 import subprocess
 import sys
@@ -129,6 +130,20 @@ async def test_a_killed_holder_frees_the_turn_and_its_record_stays(tmp_path):
     lease = await waiting
     assert lease.record.decisions == 7
     await lease.release()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+async def test_a_forked_child_does_not_keep_its_parents_turn(tmp_path):
+    lease = await acquired(tmp_path)
+    if (child := os.fork()) == 0:
+        time.sleep(10)
+        os._exit(0)
+    try:
+        await lease.release()
+        await (await acquired(tmp_path)).release()
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
 
 
 @pytest.mark.parametrize("content", [b"\xff\0", b"{", b'{"steps": 3}', b"[" * 100_000])
