@@ -1,34 +1,24 @@
-"""Each feature through each interface, small and large."""
-
-import json
-from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
+"""The client's calls through each interface, small and large."""
 
 import aiohttp
 
 from bunker_contract import loopback, serve_in_thread
 from ckbunker_client import BunkerClient, SyncBunkerClient
-from coldcard_model.bitcoin.chain import address_of
 from fake_bunker import (
-    ALICE_SECRET,
-    TWO_TIER,
     FakeBunker,
     Payment,
-    User,
-    VirtualClock,
-    app,
     multisig_setup,
 )
+from fake_bunker.app import serve
 
-from .timing import ANYTHING, command, embit_alone, medians, new_psbts, row, with_pushes
+from .timing import ANYTHING, embit_alone, medians, new_psbts, row, with_pushes
 
 
 async def run():
-    users = {"alice": User("totp", ALICE_SECRET), "carol": User("password", "correct horse")}
     wallets = [multisig_setup("2-of-3"), multisig_setup("11-of-15", "p2sh-p2wsh", 11, 15)]
-    async with loopback(policy=ANYTHING, users=users, multisig=wallets) as pair:
-        bunker, client = pair.bunker, pair.client
+    async with loopback(policy=ANYTHING, multisig=wallets) as pair:
+        bunker = pair.bunker
+        client = pair.client
         await with_pushes(client)
 
         async def submit(name, number, psbt=None, **call):
@@ -38,8 +28,6 @@ async def run():
                 *await medians(psbts, lambda each: client.submit_psbt(each, **call), embit_alone),
             )
 
-        await submit("TOTP user", 100, auth=pair.credential())
-        await submit("password user", 100, auth=pair.credential("carol"))
         await submit("finalize", 100, finalize=True)
         await submit("finalize, 60 inputs", 9, {"inputs": 60}, finalize=True)
         await submit("version 2", 100, {"version": 2})
@@ -61,13 +49,14 @@ async def run():
             ),
         )
         row("status", *await medians(range(200), lambda _: client.status()))
+        row("status, fresh", *await medians(range(200), lambda _: client.status(fresh=True)))
         row(
             "building a PSBT on a new address",
             *await medians(range(200), lambda _: new_psbts(bunker, 1)),
         )
 
     async with (
-        app.serve(bunker) as url,
+        serve(bunker) as url,
         BunkerClient(url) as client,
         aiohttp.ClientSession(raise_for_status=True) as http,
     ):
@@ -97,61 +86,3 @@ async def run():
         "a test on bunker_url: set-up, signature, teardown",
         *await medians(new_psbts(bunker, 50), sync_fixtures, embit_alone),
     )
-
-
-async def commands():
-    listed = [address_of(b"\0\x14" + sha256(b"%d" % n).digest()[:20], "XTN") for n in range(500)]
-    large = TWO_TIER | {
-        "rules": [
-            {
-                "whitelist": listed[n::20],
-                "max_amount": 1_000 * (n + 1),
-                "per_period": 10**7,
-                "min_pct_self_transfer": 50,
-            }
-            for n in range(20)
-        ]
-    }
-    for size, policy in ("2 rules", TWO_TIER), ("20 rules, 500 addresses", large):
-        bunker = FakeBunker(policy=policy, clock=VirtualClock(None))
-        with TemporaryDirectory() as name, serve_in_thread(bunker) as url:
-            folder = Path(name)
-            (folder / "policy.json").write_text(json.dumps(policy))
-            config = {
-                "url": url,
-                "wallet": {"descriptor": bunker.descriptor()},
-                "policy": {"file": "policy.json"},
-            }
-            (folder / "config.yaml").write_text(json.dumps(config))
-            (folder / "a.psbt").write_bytes(bunker.psbt([Payment(1, listed[0])]))
-            for line in (
-                "policy explain policy.json",
-                "policy lint policy.json",
-                "policy would-sign policy.json a.psbt",
-                "probes",
-                "run --dry-run",
-                "run --passive",
-                "run",
-                f"init --url {url} --output {{}}.yaml",
-                "record",
-                "compare recording.json",
-            ):
-
-                def work(number, line=line, bunker=bunker, policy=policy, folder=folder):
-                    bunker.reset({"policy": policy})
-                    # Without alice's secret her checks are held back, which spares the wait for a TOTP step.
-                    code = (
-                        2
-                        if line == "run" and policy is TWO_TIER
-                        else int("lint" in line and policy is large)
-                    )
-                    return command(
-                        "hsm-validate", *line.format(number).split(), code=code, cwd=folder
-                    )(None)
-
-                row(
-                    f"hsm-validate {' '.join(line.split()[:2])} ({size})",
-                    *await medians(range(3), work),
-                )
-    for name in "hsm-validate", "fake-bunker":
-        row(f"{name} --help", *await medians(range(5), command(name, "--help")))
