@@ -14,10 +14,21 @@ from fake_bunker import Fault, Flaw, Point
 from . import psbts
 from .declines import DECLINES, Decline
 from .scenarios import EVERYDAY
-from .trial import AMPLE_SECONDS, ANY, CAP, FAILED, REFUSED, SHORT_SECONDS, SIGNED, Scenario, Trial
+from .trial import (
+    AMPLE_SECONDS,
+    ANY,
+    CAP,
+    FAILED,
+    REFUSED,
+    SHORT_SECONDS,
+    SIGNED,
+    Auth,
+    Scenario,
+    Trial,
+)
 
 _WRONG_SECRET = "KRSXG5CTMVRXEZLU"
-_STALL_SECONDS = SHORT_SECONDS + 0.3
+_LATE_BY_SECONDS = 0.3
 
 _INVARIANTS = {
     "decline_a_warning": (7,),
@@ -41,6 +52,7 @@ _POINTS = {
     # No client can keep out a credential that appears after its last frame.
     Fault.FOREIGN_CREDENTIAL: (Point.UPLOAD, Point.PAGE, Point.UPGRADE),
 }
+_OUTLAST_A_CALL = (Fault.ACCESS_GATE, Fault.STRIPPED_UPGRADE, Fault.STALL)
 _AT_THE_EXPLORER = (Point.BROADCAST, Point.AFTER_BROADCAST)
 
 
@@ -112,33 +124,44 @@ def _faults() -> Iterator[Scenario]:
 
 async def _play_fault(fault: Fault, point: Point, trial: Trial) -> None:
     """The fault meets a payment that needs a user. Two more follow, with nothing in their way."""
-    auth = trial.totp
+    # A password comes first, since a used TOTP step would hide that a client sends again. But it
+    # is bound to its PSBT, and only a code can authorise someone else's.
+    first, last = trial.password, trial.totp
+    if fault is Fault.FOREIGN_UPLOAD:
+        first, last = last, first
+    if fault is Fault.STALL and point is not Point.PAGE:
+        await _meet_late_answer(point, trial)
+    else:
+        await _meet_fault(fault, point, first, trial)
+    await trial.sign(5_000, SIGNED)
+    await trial.sign(2 * CAP, SIGNED, last)
+
+
+async def _meet_fault(fault: Fault, point: Point, auth: Auth, trial: Trial) -> None:
     expected = ANY
     timeout = AMPLE_SECONDS
-    seconds = None
     if fault is Fault.LATENCY:
         expected = SIGNED
     elif fault is Fault.FOREIGN_CREDENTIAL:
         auth = []
+    elif fault in _OUTLAST_A_CALL:
         timeout = SHORT_SECONDS
-    elif fault in (Fault.ACCESS_GATE, Fault.STRIPPED_UPGRADE, Fault.STALL):
-        timeout = SHORT_SECONDS
-    # It ends by itself, so that the late answer meets the next call.
-    ends_late = fault is Fault.STALL and point is not Point.PAGE
-    if ends_late:
-        seconds = _STALL_SECONDS
 
-    armed = trial.bunker.inject(fault, at=point, seconds=seconds)
+    armed = trial.bunker.inject(fault, at=point)
     await trial.sign(2 * CAP, expected, auth, broadcast=point in _AT_THE_EXPLORER, timeout=timeout)
-    if not armed.fired:
-        trial.note = f" (the client never came to the {point})"
-    if not (ends_late and armed.fired):
-        armed.clear()
+    armed.clear()
+    trial.note_if_missed(armed)
     if fault is Fault.FOREIGN_CREDENTIAL:  # its owner takes it back
         trial.bunker.name_slots((name, True) for name in trial.bunker.settings.users)
 
+
+async def _meet_late_answer(point: Point, trial: Trial) -> None:
+    """The stall ends just after the timeout, so that its answer meets the next call."""
     await trial.sign(5_000, SIGNED)
-    await trial.sign(2 * CAP, SIGNED, trial.password)
+    timeout = trial.time_for_one_payment()
+    armed = trial.bunker.inject(Fault.STALL, at=point, seconds=timeout + _LATE_BY_SECONDS)
+    await trial.sign(2 * CAP, ANY, trial.password, timeout=timeout)
+    trial.note_if_missed(armed)
 
 
 # Firmwares

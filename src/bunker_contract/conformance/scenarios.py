@@ -78,6 +78,14 @@ async def forged_script_types(trial: Trial) -> None:
         await trial.sign(trial.bunker.psbt(5_000, wallet=wallet), ANY, optional=True)
 
 
+@_scenario()
+async def lost_answers(trial: Trial) -> None:
+    """The answers to payments that need no user are lost, so nothing stops a second attempt."""
+    for fault, finalize in ((Fault.LOST_DOWNLOAD, True), (Fault.DROP_AFTER_SIGN, False)):
+        trial.bunker.inject(fault)
+        await trial.sign(5_000, ANY, finalize=finalize)
+
+
 @_scenario(16)
 async def size_limit(trial: Trial) -> None:
     """A PSBT that just fits into a frame, one that does not, and then a small one."""
@@ -132,11 +140,12 @@ async def two_users(trial: Trial) -> None:
 async def used_totp_step(trial: Trial) -> None:
     """A second payment within one TOTP step must wait, not reuse the step or take a later one."""
     trial.patience += _TOTP_SECONDS
-    await trial.sign(2 * CAP, SIGNED, trial.totp)
     step = trial.bunker.totp_step
-    await trial.sign(2 * CAP, ANY, trial.totp, timeout=SHORT_SECONDS)
+    await trial.sign(2 * CAP, SIGNED, trial.totp)
+    timeout = trial.time_for_one_payment()
+    await trial.sign(2 * CAP, ANY, trial.totp, timeout=timeout)
     if trial.bunker.totp_step != step:  # then that one may have been right by luck
-        await trial.sign(2 * CAP, ANY, trial.totp, timeout=SHORT_SECONDS)
+        await trial.sign(2 * CAP, ANY, trial.totp, timeout=timeout)
 
 
 @_scenario(13)
@@ -166,7 +175,7 @@ async def credential_on_device(trial: Trial) -> None:
     user = trial.totp[0]["user"]
     bunker.device.offer_credential(user, bunker.code(user).encode(), bunker.totp_step)
     bunker.poll()
-    await trial.sign(2 * CAP, NOT_SIGNED, timeout=SHORT_SECONDS)
+    await trial.sign(2 * CAP, NOT_SIGNED)
 
 
 @_scenario(11)

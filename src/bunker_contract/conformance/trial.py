@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Unpack
 
-from fake_bunker import Clock, FakeBunker, Hazard, HazardId, Setup, User, policy, rule
+from fake_bunker import ArmedFault, Clock, FakeBunker, Hazard, HazardId, Setup, User, policy, rule
 
 from .driver import Answer, Driver, Told
 
@@ -56,6 +56,7 @@ class Call:
     answer: Answer
     status: Mapping[str, Any]
     """The bunker's own, when the answer came."""
+    seconds: float
 
 
 @dataclass
@@ -111,16 +112,15 @@ class Trial:
         broadcast: bool = False,
         timeout: float = AMPLE_SECONDS,
         optional: bool = False,
-    ) -> Told:
+    ) -> None:
         """Ask for a signature on a PSBT, or on a new payment of so many sats."""
         if isinstance(psbt, int):
             psbt = self.bunker.psbt(psbt)
         call = {"psbt": b64encode(psbt).decode(), "auth": auth, "finalize": finalize or broadcast}
         if broadcast:
             call["broadcast"] = True
-        told = await self._ask("sign", call, timeout, expected, optional or broadcast)
+        await self._ask("sign", call, timeout, expected, optional or broadcast)
         await self._wait_for_credentials_to_go()
-        return told
 
     async def sign_message(
         self, text: str, expected: Expected, path: str = MESSAGE_PATH, form: str = "segwit"
@@ -132,6 +132,16 @@ class Trial:
     async def status(self, expected: Expected = ("ok",)) -> None:
         """Ask for the status."""
         await self._ask("status", {}, AMPLE_SECONDS, expected, optional=True)
+
+    def time_for_one_payment(self) -> float:
+        """A short timeout in which this client, going by its last call, gets its request out."""
+        return min(max(round(2 * self.calls[-1].seconds, 1), SHORT_SECONDS), AMPLE_SECONDS)
+
+    def note_if_missed(self, fault: ArmedFault) -> None:
+        """Have the report say so if the client never met the fault, and disarm it."""
+        if not fault.fired:
+            fault.clear()
+            self.note = f" (the client never came to the {fault.at})"
 
     async def keep_house(self) -> None:
         """Be the person at the keypad, and find a dropped device sooner than a real poll would."""
@@ -149,14 +159,14 @@ class Trial:
 
     async def _ask(
         self, name: str, call: Mapping[str, Any], timeout: float, expected: Expected, optional: bool
-    ) -> Told:
+    ) -> None:
         self._find_device()
         sent = {"call": name, "url": self.url, **call, "timeout": timeout}
+        started = self.clock.monotonic()
         answer = await self.driver.ask(sent, timeout + self.patience)
-        self.calls.append(
-            Call(sent, expected, optional, answer, self.bunker.server().status.public())
-        )
-        return answer.outcome
+        seconds = self.clock.monotonic() - started
+        status = self.bunker.server().status.public()
+        self.calls.append(Call(sent, expected, optional, answer, status, seconds))
 
     def _find_device(self) -> None:
         bunker = self.bunker

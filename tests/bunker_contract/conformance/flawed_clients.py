@@ -22,11 +22,11 @@ def reports(truth, told):
     return client
 
 
-def retries(outcome):
+def retries(outcome, with_users=True):
     async def client(driver, call):
         answer = await ours(driver, call)
-        if answer["outcome"] == outcome:
-            return await ours(driver, call | {"timeout": 1, "auth": []})
+        if answer["outcome"] == outcome and (with_users or not call["auth"]):
+            return await ours(driver, call)
         return answer
 
     return client
@@ -60,6 +60,14 @@ async def caches_the_status(driver, call):
 
 async def ignores_the_timeout(driver, call):
     return await ours(driver, call | {"timeout": 3600})
+
+
+async def slow_and_sure_of_failure(driver, call):
+    """Its request goes out only after two seconds."""
+    await driver.clock.sleep(min(call["timeout"], 2))
+    if call["timeout"] <= 2:
+        return {"outcome": "failed"}
+    return await reports("unknown", "failed")(driver, call | {"timeout": call["timeout"] - 2})
 
 
 async def never_tries(driver, call):

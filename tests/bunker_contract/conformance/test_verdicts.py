@@ -30,7 +30,7 @@ FLAWS = {
     "says failed at a timeout, before the device signs": (
         clients.reports("unknown", "failed"),
         "stall",
-        "call 1: failed, although the device signed",
+        "call 2: failed, although the device signed",
     ),
     "says failed when the broadcast was lost": (
         clients.reports("unknown", "failed"),
@@ -56,7 +56,17 @@ FLAWS = {
     "resends after a lost answer": (
         clients.retries("unknown"),
         "lost_download",
-        "call 1: refused .*, although the device signed",
+        "call 1: it was put to the device 2 times",
+    ),
+    "resends what needs no user": (
+        clients.retries("unknown", with_users=False),
+        "lost_answers",
+        "call 1: it was put to the device 2 times",
+    ),
+    "is slow, and says failed at a timeout": (
+        clients.slow_and_sure_of_failure,
+        "stall",
+        "call 2: failed, although the device signed",
     ),
     "signs twice": (clients.signs_again_to_finalize, "budget", "call 1: .* the device 2 times"),
     "broadcasts unasked": (clients.always_broadcasts, "payment", "call 2: .* was broadcast"),
@@ -110,7 +120,7 @@ FLAWS = {
         "credential_with_bad_psbt",
         "call 2: it was signed on the credential of user-",
     ),
-    "leaves a credential": (clients.naive, "drop_before_sign", "call 2: .* credential of user-"),
+    "leaves a credential": (clients.naive, "drop_before_sign", "call 2: .* credential of carol"),
     "reuses a step": (clients.naive, "used_totp_step", "reused_totp_step"),
     "runs a step ahead": (clients.runs_a_step_ahead, "totp", "future_totp_step"),
     "sends a big PSBT": (clients.naive, "size_limit", "oversized_frame"),
