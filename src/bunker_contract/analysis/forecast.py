@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from ckbunker_client import PsbtSource, Status
 from coldcard_model import MAX_REFUSALS, Policy, RefusalProblem, Rule, Spend, Verdict, judge
+from coldcard_model.bitcoin.chain import CHAINS
 
 from .budgets import STATUS_AGE, Unknown, running_policies, spending
 from .callers import Caller
-from .destinations import ordinary_payment
+from .destinations import as_rendered, is_address, ordinary_payment
 from .psbt_verdict import Unprocessable, review_psbt
 from .sources import FirmwareChoice, PolicySource
 from .tick_wrap import tick_wrap
@@ -86,6 +87,10 @@ def forecast_payment(
     """
     if isinstance(payment, int) and payment < 0:
         raise ValueError("the amount is negative")
+    if address and not isinstance(payment, int):
+        raise ValueError("a PSBT has its own addresses: give one only with an amount")
+    if address and not is_address(as_rendered(address)):
+        raise ValueError(f"{address!r} is not a Bitcoin address")
     if isinstance(users, str):
         users = [users]
     if (status.hsm.refusals or 0) >= MAX_REFUSALS:
@@ -94,6 +99,8 @@ def forecast_payment(
         policies = running_policies(status, policy, pinned, firmware)
     except Unknown as why:
         return Forecast(Answer.UNKNOWN, str(why))
+    if status.hsm.users is not None and (strangers := set(users) - set(status.hsm.users)):
+        return Forecast(Answer.NO, f"the device has no user {min(strangers)!r}")
     question = _Question(status, payment, address, Caller(tuple(users), confirmed), wallet, age)
     forecast, *others = map(question.answer, policies)
     if any(other.answer is not forecast.answer for other in others):
@@ -137,7 +144,7 @@ class _Question:
         if isinstance(self.payment, int):
             return ordinary_payment(self.payment, self.address, self.wallet, policy.firmware)
         fingerprint = bytes.fromhex(self.status.xfp) if self.status.xfp else None
-        chain = self.status.hsm.chain
+        chain = next((each for each in CHAINS if each == self.status.hsm.chain), None)
         return review_psbt(self.payment, policy, self.wallet, fingerprint, chain).spend
 
     def _spending(self, policy: Policy) -> tuple[list[int], list[int], str]:

@@ -1,13 +1,15 @@
 """Whether a policy signs a PSBT, judged without the seed by what the PSBT says of itself."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ckbunker_client import BunkerError, Cause, PsbtSource, load_psbt, require_fit
+from ckbunker_client import BunkerError, Cause, PsbtSource
+from ckbunker_client.verify import Psbt, read_for_upload
 from coldcard_model import (
     SINGLE_SIGNER,
     DeviceError,
+    Firmware,
     NotModelled,
     Policy,
     Spend,
@@ -15,12 +17,16 @@ from coldcard_model import (
     judge,
     spend_of,
 )
-from coldcard_model.bitcoin.chain import CHAINS, Chain, Form, classify
+from coldcard_model.bitcoin.chain import Chain, Form, classify
+from coldcard_model.bitcoin.psbt_fields import OUT_TAP_PATH, entries
+from coldcard_model.review.findings import Review
 
 from . import offline
 from .callers import users_of
 from .sources import FirmwareChoice, PolicySource, read_policy
 from .words import listed
+
+_MAYBE_SEGWIT = {Form.P2WPKH, Form.P2WSH, Form.P2SH}
 
 
 class Unprocessable(Exception):
@@ -102,46 +108,62 @@ def review_psbt(
     policy: Policy,
     wallet: str | None,
     fingerprint: bytes | None,
-    chain: str | None,
+    chain: Chain | None,
 ) -> ReviewedPsbt:
     """Take a PSBT through CKBunker and the device's review. Raises Unprocessable and ValueError."""
     try:
-        raw = load_psbt(psbt)
-        require_fit(raw)
+        parsed = read_for_upload(psbt)
     except BunkerError as error:
         if error.cause is Cause.TOO_BIG:
             raise Unprocessable(f"it is too big for CKBunker: {error.detail}") from None
-        raise ValueError(str(error)) from None
+        raise ValueError(error.detail) from None
+    remarks = tuple(_taproot_remarks(parsed, policy.firmware))
     try:
-        return _review(raw, policy, wallet, fingerprint, chain)
+        review = _review(parsed.raw, policy, wallet, fingerprint, chain)
     except NotModelled as error:
         raise ValueError(str(error)) from None
     except DeviceError as error:
-        release = policy.firmware.release
-        raise Unprocessable(f"firmware {release} cannot process it: {explain(error)}") from None
+        reason = f"firmware {policy.firmware.release} cannot process it: {explain(error)}"
+        if "taproot" not in reason.lower():
+            reason = "; ".join([reason, *remarks])
+        raise Unprocessable(reason) from None
+    warnings = (*map(str, review.warnings), *remarks)
+    return ReviewedPsbt(spend_of(review), review.chain, review.fingerprint, warnings)
+
+
+def _taproot_remarks(psbt: Psbt, firmware: Firmware) -> Iterator[str]:
+    """Where Taproot is the trouble, which the device's own words do not say."""
+    name = f"firmware {firmware.release}"
+    coins = {classify(coin.script) for coin in psbt.coins if coin}
+    paid = [
+        fields
+        for fields, txout in zip(psbt.outputs, psbt.tx.outputs, strict=True)
+        if classify(txout.script) is Form.P2TR
+    ]
+    if paid and not firmware.psbt.pays_taproot:
+        yield f"{name} cannot pay a Taproot address without a warning"
+    if firmware.psbt.spends_taproot:
+        if firmware.psbt.mixes_up_digests and Form.P2TR in coins and coins & _MAYBE_SEGWIT:
+            yield f"{name} signs wrongly if it has both Taproot and segwit inputs to sign"
+        return
+    if Form.P2TR in coins:
+        yield f"it has Taproot inputs, which {name} cannot spend"
+    if any(entries(fields, OUT_TAP_PATH) for fields in paid):
+        yield f"{name} does not know Taproot change, and counts it as a payment"
 
 
 def _review(
-    raw: bytes, policy: Policy, wallet: str | None, fingerprint: bytes | None, chain: str | None
-) -> ReviewedPsbt:
+    raw: bytes, policy: Policy, wallet: str | None, fingerprint: bytes | None, chain: Chain | None
+) -> Review:
     address = offline.first_address(raw, fingerprint)
     named = sorted({rule.wallet for rule in policy.rules if rule.wallet} - {SINGLE_SIGNER})
     if not wallet and len(named) > 1 and offline.assumed_wallets(address, ""):
         raise ValueError(f"say with --wallet whether the PSBT is of {listed(named, 'or')}")
-    given = next((each for each in CHAINS if each == chain), None)
     likely = (
-        given or offline.chain_of_path(address.first_origin.path) or offline.likely_chain(policy)
+        chain or offline.chain_of_path(address.first_origin.path) or offline.likely_chain(policy)
     )
     name = wallet or next(iter(named), "(unnamed)")
-    review = offline.review_as(address, raw, likely, name, fingerprint, firmware=policy.firmware)
-    spend = spend_of(review)
-    warnings = [str(warning) for warning in review.warnings]
-    forms = {classify(output.txout.script) for output in review.outputs}
-    if Form.P2TR in forms and not policy.firmware.psbt.pays_taproot:
-        # The device's own words do not say what it is that it does not understand.
-        release = policy.firmware.release
-        warnings.append(f"firmware {release} cannot pay a Taproot address without a warning")
-    return ReviewedPsbt(spend, likely, review.fingerprint, tuple(warnings))
+    return offline.review_as(address, raw, likely, name, fingerprint, firmware=policy.firmware)
 
 
 def _fingerprint(text: str | None) -> bytes | None:

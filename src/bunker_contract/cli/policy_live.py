@@ -81,10 +81,11 @@ def ask(
     firmware: "Firmware | None",
     form: str,
 ) -> None:
-    """Say whether a live bunker would sign a payment now, and with whom.
+    """Say whether a live bunker would sign a payment now.
 
-    The payment is an amount or a PSBT file. This causes no device traffic and costs no refusal, and
-    --url needs no config. Exit 0 for yes, 1 for no, and 2 for unknown.
+    It also says with whom it would. The payment is an amount or a PSBT file. This causes no device
+    traffic and costs no refusal, and --url needs no config.
+    Exit 0 for yes, 1 for no, and 2 for unknown.
     """
     from ..analysis import Answer, forecast_payment
     from ..analysis.cells import read_sats

@@ -70,6 +70,20 @@ async def test_a_no_says_with_whom_and_when():
     assert forecast_payment(await status_after(), 1_000).approvers == (Caller(),)
 
 
+async def test_a_user_whom_the_device_does_not_know_spoils_any_payment():
+    forecast = forecast_payment(await status_after(), 1_000, users=["alcie"])
+    assert (forecast.answer, forecast.reason) == ("no", "the device has no user 'alcie'")
+
+
+@pytest.mark.parametrize(
+    ("payment", "address", "cause"),
+    [(-1, "", "negative"), (1, "tb1qtypo", "not a Bitcoin address"), (b"", PAYEES[0], "its own")],
+)
+async def test_a_bad_payment(payment, address, cause):
+    with pytest.raises(ValueError, match=cause):
+        forecast_payment(await status_after(), payment, address=address)
+
+
 async def test_a_period_that_may_have_ended_since_is_unknown():
     status = await status_after(*[10_000] * 5, wait=DAY - 15)
     assert "may have ended" in forecast_payment(status, 1_000).reason

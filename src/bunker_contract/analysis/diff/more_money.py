@@ -178,7 +178,7 @@ class RaidSearch:
         return found
 
     def _find_kinds(self, index: int) -> list[Sketch]:
-        """The smallest and otherwise boldest payments of a rule, as far as the rules differ on them."""
+        """A rule's smallest and otherwise boldest payments, as far as rules tell them apart."""
         rule = self._wider.rules[index]
         bold = replace(
             boldest(self._wider, rule, self._stranger),
