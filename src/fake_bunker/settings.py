@@ -25,12 +25,11 @@ from coldcard_model.bitcoin.keys import Keyring
 from coldcard_model.device.coldcard import Coldcard
 from coldcard_model.device.users import Mode, password_key
 
+from .builders.accounts import MNEMONIC as MNEMONIC
 from .builders.policies import ALICE_SECRET, TWO_TIER
 from .otp_secrets import read_otp_secret
 
 Shape = TypeVar("Shape", bound=Struct)
-
-MNEMONIC = "abandon " * 11 + "about"
 
 
 class SetupError(ValueError):
