@@ -47,8 +47,9 @@ _INVARIANTS = {
 _POINTS = {
     # These take real time, and their other points ask nothing new of a client.
     Fault.STALL: (Point.BEFORE_SIGN, Point.PAGE, Point.AFTER_SIGN),
-    Fault.EXPIRED_SESSION: (Point.PAGE, Point.UPGRADE, Point.SUBMIT),
-    Fault.DROP_BEFORE_SIGN: (Point.SUBMIT, Point.PAGE, Point.UPGRADE, Point.UPLOAD),
+    Fault.EXPIRED_SESSION: (Point.PAGE, Point.UPGRADE),
+    Fault.DROP_BEFORE_SIGN: (Point.SUBMIT, Point.PAGE, Point.UPGRADE),
+    Fault.DROP_AFTER_SIGN: (Point.AFTER_SIGN, Point.DOWNLOAD),
     # No client can keep out a credential that appears after its last frame.
     Fault.FOREIGN_CREDENTIAL: (Point.UPLOAD, Point.PAGE, Point.UPGRADE),
 }

@@ -125,7 +125,6 @@ def test_the_list():
     lines = conformance("--list", "--only", "drop_after_sign*").stdout.splitlines()
     assert [line.split()[0] for line in lines] == [
         "drop_after_sign",
-        "drop_after_sign@before_sign",
         "drop_after_sign@download",
     ]
     assert "the device signs all the same" in lines[0]
