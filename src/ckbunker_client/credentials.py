@@ -136,7 +136,7 @@ Credential = Totp | Hotp | Code | Password
 
 def _read_secret(text: str, kind: str) -> str:
     """Bare base32, from a secret as an authenticator or a password manager shows it."""
-    if link := re.search(r"([a-z-]+)://(\w*)[^?]*\??([^#]*)", text.lower()):
+    if link := re.search(r"([a-z-]{1,20})://(\w*)[^?]*\??([^#]*)", text.lower()):
         scheme, link_kind, query = link.groups()
         _check_link(scheme, link_kind, kind)
         text = _secret_in(query)

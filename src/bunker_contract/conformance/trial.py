@@ -129,9 +129,9 @@ class Trial:
         call = {"text": text, "path": path, "address_format": form}
         await self._ask("sign_message", call, AMPLE_SECONDS, expected, optional=True)
 
-    async def status(self, expected: Expected = ("ok",)) -> None:
+    async def status(self) -> None:
         """Ask for the status."""
-        await self._ask("status", {}, AMPLE_SECONDS, expected, optional=True)
+        await self._ask("status", {}, AMPLE_SECONDS, ("ok",), optional=True)
 
     def time_for_one_payment(self) -> float:
         """A short timeout in which this client, going by its last call, gets its request out."""
