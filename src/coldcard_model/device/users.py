@@ -1,7 +1,7 @@
 """The device's users, and the codes by which they and the person at the keypad approve."""
 
 import hmac
-from base64 import b32decode, b64decode
+from base64 import b64decode
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import pbkdf2_hmac, sha256
@@ -99,14 +99,6 @@ def check_name(name: str, firmware: Firmware = DEFAULT_FIRMWARE) -> None:
     """Raises DeviceError if no user could have a name of this length."""
     if not 1 < len(name) <= MAX_NAME:
         raise firmware.error(CommandProblem.NAME_LENGTH)
-
-
-def stored_secret(mode: Mode, secret: str, serial: str) -> bytes:
-    """What the device keeps of a password or of a base32 secret. Raises ValueError."""
-    if mode == "password":
-        return password_key(secret, serial)
-    padding = "=" * (-len(secret) % 8)
-    return b32decode(secret + padding, casefold=True)
 
 
 @lru_cache(maxsize=64)  # the rounds cost more than a whole signature

@@ -1,10 +1,12 @@
 """Users and their codes. pyotp makes the codes."""
 
+from base64 import b32decode
+
 import pyotp
 import pytest
 
 from coldcard_model import CredentialProblem, DeviceError
-from coldcard_model.device.users import Offer, Users, local_code, password_token, stored_secret
+from coldcard_model.device.users import Offer, Users, local_code, password_key, password_token
 
 SECRET = "JBSWY3DPEHPK3PXP" * 2
 FIRST_STEP = 52_622_505
@@ -15,7 +17,7 @@ HASH = bytes(range(32))
 def trier(mode):
     """Offers the code for a count under a step, to one user."""
     users = Users()
-    users.create("alice", mode, stored_secret(mode, SECRET.lower(), "serial"))
+    users.create("alice", mode, b32decode(SECRET))
 
     def attempt(count, step=0):
         code = pyotp.HOTP(SECRET).at(count)
@@ -50,20 +52,19 @@ def test_hotp_takes_one_of_the_next_nine_counts():
 
 def test_a_password_is_proved_for_one_psbt():
     users = Users()
-    key = stored_secret("password", "correct horse", "serial")
+    key = password_key("correct horse", "serial")
     users.create("carol", "password", key)
     offer = Offer(password_token(key, HASH), 0)
     assert users.problem_with("carol", offer, HASH) is None
     assert users.problem_with("carol", offer, bytes(32)) is CredentialProblem.MISMATCH
     assert users.problem_with("carl", offer, HASH) is CredentialProblem.UNKNOWN_USER
-    assert key != stored_secret("password", "correct horse", "another serial")
+    assert key != password_key("correct horse", "another serial")
     assert repr(key) not in repr(users)
 
 
 def test_a_code_has_six_digits():
     users = Users()
-    users.create("alice", "totp", stored_secret("totp", "MFRGG", ""))
-    assert users["alice"].secret == b"abc"
+    users.create("alice", "totp", bytes(10))
     assert users.problem_with("alice", Offer(b"12345", STEP), HASH) is CredentialProblem.NOT_A_CODE
 
 
