@@ -8,8 +8,11 @@ from random import Random
 import pytest
 
 from bunker_contract.analysis import diff_policies
+from bunker_contract.analysis.diff.sketches import DATA_OUTPUT
 from bunker_contract.analysis.offline import load
-from coldcard_model import MAX_SATS, Budgets, Rule, after_reboot
+from bunker_contract.analysis.psbt_verdict import review_psbt
+from coldcard_model import MAX_SATS, Budgets, Rule, Spend, after_reboot
+from fake_bunker import FakeBunker, Payment
 
 from ..simulation import (
     CALLERS,
@@ -81,6 +84,30 @@ def test_every_example_holds_on_the_model(comparisons):
             check_example(change, narrower, wider)
             topics.update(change.topic.split(" and "))
     assert topics >= {"amount", "payees", "users", "keypad", "wallet", "budget", "period"}
+
+
+def test_an_example_is_what_the_device_makes_of_a_real_psbt(comparisons):
+    """So it draws no warning or error that the example leaves out."""
+    bunker = FakeBunker()
+    shapes = {}
+    for _, _, wider, changes, _ in comparisons:
+        for change in changes:
+            for spend, _ in [change.payment] if change.payment else dict(change.series).values():
+                if not spend.warnings and all(each.ours == each.change for each in spend.outputs):
+                    shapes[len(spend.inputs), *(each.sats for each in spend.outputs)] = wider, spend
+    assert len(shapes) > 20
+    for wider, spend in shapes.values():
+        paid = [
+            Payment(each.sats, bytes.fromhex(each.address) if each == DATA_OUTPUT else each.address)
+            for each in spend.outputs
+            if not each.change
+        ]
+        change = [each.sats for each in spend.outputs if each.change]
+        fee = sum(coin.sats for coin in spend.inputs) - sum(each.sats for each in spend.outputs)
+        psbt = bunker.psbt(paid, len(spend.inputs), change=change, fee=fee)
+        outputs = [each._replace(attester=None) for each in spend.outputs]
+        seen = review_psbt(psbt, wider, None, None, "XTN").spend
+        assert seen == Spend(list(spend.inputs), outputs)
 
 
 def test_no_payment_is_found_where_none_was_shown(comparisons):
