@@ -84,14 +84,14 @@ class _FileLease(QueuedLease):
         self._descriptor = None
         _held.discard(self)
 
-    async def _is_anyone_ahead(self) -> bool:
+    async def _count_ahead(self) -> int:
+        count = 0
         for name in os.listdir(self._directory):
             is_place = name.startswith(self._stem) and name.endswith(".wait")
             if is_place and name < self._place_name:
                 with suppress(FileNotFoundError):
-                    if _age(self._directory / name) < PLACE_SECONDS:
-                        return True
-        return False
+                    count += _age(self._directory / name) < PLACE_SECONDS
+        return count
 
     async def _try_lock(self) -> bool:
         from filelock import lock_descriptor  # slow to import, and not needed in memory

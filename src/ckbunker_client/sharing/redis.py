@@ -87,11 +87,11 @@ class _RedisLease(QueuedLease):
         if self._renewal:
             await asyncio.wait([self._renewal])
 
-    async def _is_anyone_ahead(self) -> bool:
+    async def _count_ahead(self) -> int:
         seconds, microseconds = await self._redis.time()  # one clock for all hosts
         self._now = seconds + microseconds / 1e6
         tickets = await self._redis.zrangebyscore(self._queue_key, self._now, "+inf")
-        return any(ticket < self._ticket.encode() for ticket in cast(list[bytes], tickets))
+        return sum(ticket < self._ticket.encode() for ticket in cast(list[bytes], tickets))
 
     async def _try_lock(self) -> bool:
         return bool(await self._lock.acquire(blocking=False, token=self._ticket))

@@ -59,13 +59,13 @@ class QueuedLease(ABC):
         self._ticket = f"{arrival:020d}-{os.urandom(6).hex()}"
 
     async def _wait_in_line(self) -> None:
-        # With nobody waiting, there is no need to join the queue.
-        while await self._is_anyone_ahead() or not await self._try_lock():
+        while (ahead := await self._count_ahead()) or not await self._try_lock():
             await self._renew_place()
-            await asyncio.sleep(_POLL_SECONDS)
+            # Those at the back look less often, or a long queue would keep the machine busy.
+            await asyncio.sleep(min(_POLL_SECONDS * (1 + ahead), PLACE_SECONDS / 4))
 
     @abstractmethod
-    async def _is_anyone_ahead(self) -> bool: ...
+    async def _count_ahead(self) -> int: ...
 
     @abstractmethod
     async def _try_lock(self) -> bool: ...
