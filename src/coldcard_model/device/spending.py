@@ -13,15 +13,17 @@ def spend_of(review: Review, *, with_payees: bool = True) -> Spend:
     Without `with_payees` they are left out.
     """
     return Spend(
-        inputs=[_coin(each) for each in review.inputs],
+        inputs=[_coin(review, each) for each in review.inputs],
         outputs=[_payout(review, each, with_payees) for each in review.outputs],
         wallet=review.wallet.name if review.wallet else None,
         warnings=len(review.warnings),
     )
 
 
-def _coin(txin: Input) -> Coin:
-    return Coin(txin.spent.sats if txin.spent else None, txin.ours)
+def _coin(review: Review, txin: Input) -> Coin:
+    # A firmware that signs for one wallet at a time forgets its keys in the inputs of any other.
+    forgotten = review.firmware.psbt.matches_by_descriptor and txin.passed_over
+    return Coin(txin.spent.sats if txin.spent else None, txin.ours and not forgotten)
 
 
 def _payout(review: Review, output: Output, with_payee: bool) -> Payout:

@@ -46,6 +46,11 @@ class Input:
         """Whether a key claims this device's fingerprint."""
         return bool(self.own_keys)
 
+    @property
+    def passed_over(self) -> bool:
+        """Whether it still needs a signature that the device knows it will not give."""
+        return self.signing_keys is None and not self.complete
+
 
 @dataclass(slots=True)
 class Output:

@@ -85,11 +85,10 @@ def check_signing_state(found: Review) -> None:
     signed = []
     foreign = []
     for index, each in enumerate(found.inputs):
-        if each.complete:
-            if each.spent or traits.examines_foreign_inputs:
-                signed.append(index)
-        elif each.signing_keys is None:
+        if each.passed_over:
             foreign.append(index)
+        elif each.complete and (each.spent or traits.examines_foreign_inputs):
+            signed.append(index)
     if len(signed) == len(found.inputs):
         raise found.firmware.error(PsbtProblem.ALREADY_SIGNED)
     if len(foreign) == len(found.inputs) and traits.needs_an_input_to_sign:

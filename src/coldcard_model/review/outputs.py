@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..bitcoin import paths
 from ..bitcoin.chain import Form
+from ..bitcoin.transaction import require
 from ..firmware.psbt_problems import PsbtProblem, PsbtWarning
 from .findings import Review
 
@@ -57,6 +58,7 @@ def check_change_paths(found: Review) -> None:
     if found.sats_in is None and not thorough:
         return
     spent = [each.origins[key].path for each in found.inputs for key in each.signing_keys or ()]
+    require(all(spent) or not thorough, "an input is to be signed with the master key")
     lengths = set(map(len, spent))
     if len(lengths) != 1 or max(lengths) <= 2:
         return

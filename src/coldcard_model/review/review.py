@@ -10,7 +10,7 @@ from ..bitcoin.chain import Chain
 from ..bitcoin.multisig import Wallet
 from ..bitcoin.psbt import parse
 from ..bitcoin.transaction import Malformed
-from ..firmware import DEFAULT_FIRMWARE, Firmware
+from ..firmware import Firmware
 from ..firmware.psbt_problems import PsbtProblem
 from ..firmware.psbt_traits import Check
 from . import change, global_xpubs, inputs, key_paths, outputs, sighash_flags, story, structure
@@ -49,7 +49,7 @@ def review(
     wallets: Sequence[Wallet],
     history: AmountHistory | None = None,
     *,
-    firmware: Firmware = DEFAULT_FIRMWARE,
+    firmware: Firmware,
 ) -> Review:
     """What the device with this fingerprint and these multisig wallets makes of a PSBT.
 

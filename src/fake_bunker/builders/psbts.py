@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 from coldcard_model import MAX_SATS
 from coldcard_model.bitcoin import psbt_fields as keys
-from coldcard_model.bitcoin.chain import WITNESS_FORMS, classify, script_of
+from coldcard_model.bitcoin.chain import WITNESS_FORMS, Form, classify, script_of
 from coldcard_model.bitcoin.psbt import encode
 from coldcard_model.bitcoin.psbt_fields import Fields
 from coldcard_model.bitcoin.sighash import SIGHASH_NONE
@@ -148,8 +148,10 @@ class _Draft:
         parent = Transaction(2, [nowhere], [coin], 0).encode()
         fields = {}
         if flaw is not Flaw.MISSING_UTXO:
-            fields[keys.PREVIOUS_TX] = parent
-            if classify(address.redeem_script or address.script) in WITNESS_FORMS:
+            form = classify(address.redeem_script or address.script)
+            if form is not Form.P2TR:  # a Taproot signature covers every amount by itself
+                fields[keys.PREVIOUS_TX] = parent
+            if form in WITNESS_FORMS:
                 fields[keys.WITNESS_UTXO] = coin.encode()
         if flaw is Flaw.SIGHASH_NONE:
             fields[keys.SIGHASH] = uint32(SIGHASH_NONE)

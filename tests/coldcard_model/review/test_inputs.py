@@ -127,7 +127,13 @@ test_key_paths = cases(
     case("eleven steps", psbt(*key_at("m" + "/1" * 11), **NO_CHANGE), signs()),
     case("twelve steps", psbt(*key_at("m" + "/1" * 12)), invalid("a key path is malformed")),
     case("one step", psbt(*key_at("m/1")), signs()),
-    case("the master key", psbt(*key_at("m")), signs(), older=invalid("a key path is empty")),
+    case(
+        "the master key",
+        psbt(*key_at("m")),
+        signs(),
+        older=invalid("a key path is empty"),
+        edge=invalid("an input is to be signed with the master key"),
+    ),
     case(
         "a path to another key",
         psbt(edit_paths("in", 0, lambda value: value[:-4] + uint32(9))),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from embit import base58
 
-from coldcard_model import DeviceError
+from coldcard_model import DeviceError, spend_of
 from coldcard_model.bitcoin import psbt_fields as keys
 from coldcard_model.bitcoin.chain import Form, address_of, locking_script
 from coldcard_model.bitcoin.enrolment import read_wallet
@@ -353,6 +353,13 @@ def test_edge_takes_no_single_key_change_without_a_single_key_input():
     raw = make(change_from("p2wpkh"), wallet="p2wsh")
     expected = invalid("change goes to a single key, and no input is one's")
     assert answer(raw, EDGE, wallets=[]) == expected
+
+
+def test_to_the_rules_of_edge_an_input_of_a_second_wallet_is_not_ours():
+    raw = make(add_input("p2wsh"), add_input("p2wpkh", presigned()), add_input("stranger"))
+    spends = [spend_of(reviewed(raw, firmware)) for firmware in (NEW, EDGE)]
+    ours = [[coin.ours for coin in spend.inputs] for spend in spends]
+    assert ours == [[True, True, True, False], [True, False, True, False]]
 
 
 def test_one_cosigner_cannot_stand_for_two():

@@ -35,6 +35,10 @@ def test_a_checksum_is_verified():
         DescriptorAccount(f"{text}#qqqqqqqq")(False, 0)
 
 
+def test_sixty_taproot_inputs_fit_in_a_frame():
+    assert len(BUNKER.psbt(1_000, 60, wallet="p2tr")) < 14_900
+
+
 def test_a_taproot_payment_is_signed_on_edge():
     bunker = FakeBunker(policy=ANYTHING, firmware="6.6.0X")
     signed = bunker.device.sign_psbt(bunker.psbt(9_000, 2, wallet="p2tr")).result()
