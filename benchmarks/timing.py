@@ -31,7 +31,7 @@ def embit_alone(raw):
 
 
 async def medians(inputs, *works):
-    """In ms. The works take turns on each input, so that a noisy machine slows them alike. Each must succeed."""
+    """In ms. The works take turns on each input, so that noise slows them alike. None may fail."""
     times = [[] for _ in works]
     for each in inputs:
         for work, taken in zip(works, times, strict=True):
