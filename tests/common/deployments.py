@@ -3,17 +3,22 @@
 import json
 from dataclasses import replace
 
+from click.testing import CliRunner
+
 from bunker_contract.checks.plan import plan
+from bunker_contract.cli import main
 from bunker_contract.config import Secret, UserSecret
 from bunker_contract.engine.report import State, exit_code
 from bunker_contract.engine.runner import Runner
 from bunker_contract.testing.demo import demo_deployment, fake_target
+from ckbunker_client import RealClock
 from fake_bunker import FakeBunker
 
 from . import FIXTURES, USERS
 
 SAMPLE_CONFIG = FIXTURES / "inputs" / "config.yaml"
 PRIVATE = {"priv_over_ux": True}
+TAPROOT_PAYEE = "tb1pqqqqp399et2xygdj5xreqhjjvcmzhxw4aywxecjdzew6hylgvsesf3hn0c"
 ANOTHER_SEED = "legal winner thank year wave sausage worth useful legal winner thank yellow"
 
 _DEMO = demo_deployment()
@@ -68,3 +73,14 @@ def write_config(folder, policy, extra="", descriptor=None, url="http://127.0.0.
     lines += ["users:", "  alice:", "    totp_secret_file: alice.txt", extra]
     (folder / "config.yaml").write_text("\n".join(lines))
     return folder / "config.yaml"
+
+
+def hsm_validate(*arguments):
+    """The command, in this process."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def skip_real_waits(monkeypatch, bunker):
+    """Put the clients that a command makes on the fake's clock."""
+    monkeypatch.setattr(RealClock, "time", lambda _: bunker.clock.time())
+    monkeypatch.setattr(RealClock, "sleep", lambda _, seconds: bunker.clock.sleep(seconds))

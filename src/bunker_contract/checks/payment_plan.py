@@ -89,11 +89,13 @@ class PaymentPlan:
         free = Probe(0, users=users)
         if_proved = free if self._prober.is_signed(free) else None
         body = partial(payments.signs, number=number, choices=choices, if_proved=if_proved)
-        too_dear = [guards.over_half(self._policy, number, 0, each.sats) for each in choices]
+        cheap = [
+            each for each in choices if not guards.over_half(self._policy, number, 0, each.sats)
+        ]
+        probe = (cheap or choices)[0]
         obstacle = guards.missing_secrets(users, self._users)
-        if all(too_dear):
-            obstacle = obstacle or f"rule #{number} has spent at least {too_dear[0]}"
-        probe = choices[too_dear.index(None)] if None in too_dear else choices[0]
+        if not obstacle and not cheap:
+            obstacle = f"its cheapest probe would spend over half of the budget of rule #{number}"
         return active_check(name, stage, body, Cost(approvals=1, sats=probe.sats), probe, obstacle)
 
     def _lacking_users(self, number: int, rule: Rule) -> Iterator[Check]:

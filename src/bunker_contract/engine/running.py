@@ -11,7 +11,9 @@ from ..analysis.fitting import EVERY_FIRMWARE
 from ..analysis.summary_reader import read_status
 from ..config import Deployment, PolicySource
 
-_LOCKER_READS = (None, *range(1, 101))
+_ANY_LOCKER_READS = range(1, 101)
+# CKBunker's set-up page puts one of these in the place of the policy's own.
+_CKBUNKERS_LOCKER_READS = (1, 13)
 
 
 class Evidence(Enum):
@@ -101,7 +103,7 @@ def _installed_forms(deployment: Deployment, policy: Policy, *, hidden: bool) ->
     forms += [after_reboot(form) for form in forms]
     yield from forms
     for form in {replace(form, set_sl=None) for form in forms}:
-        for reads in _LOCKER_READS:
+        for reads in _CKBUNKERS_LOCKER_READS if policy.allow_sl else _ANY_LOCKER_READS:
             yield replace(form, allow_sl=reads)
 
 

@@ -7,6 +7,7 @@ counters are read again. Between requests the turn is free, so payouts go on dur
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
+from uuid import uuid4
 
 from ckbunker_client import (
     BunkerClient,
@@ -37,7 +38,7 @@ from .probes import Probe
 Answer = TypeVar("Answer", bound=Result)
 
 MESSAGE = "hsm-validate: this is only a check"
-"""The text that the message checks ask to have signed."""
+"""How the text of each message check begins."""
 
 NO_WALLET = "probes need wallet.descriptor or fixtures in the config"
 NO_CARD = "the device refuses everything until its MicroSD card is back"
@@ -81,11 +82,12 @@ class Target(Observer):
             )
 
     async def sign_message(self, path: str) -> Entry[MessageResult]:
-        """Ask for a signature on `MESSAGE`."""
+        """Ask for a signature on a text of its own, so that no earlier answer fits it."""
+        text = f"{MESSAGE}, number {uuid4().hex}"
         async with self._turn([]) as before:
             self._require_clear(before, [])
             started = self.client.clock.time()
-            result = await self.client.sign_message(MESSAGE, path)
+            result = await self.client.sign_message(text, path)
             return await self._enter(result, before.hsm, started)
 
     async def send(
