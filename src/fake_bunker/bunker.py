@@ -78,7 +78,7 @@ class FakeBunker(FakeColdcard):
     @property
     def hazards(self) -> list[Hazard]:
         """What clients did that would hurt on a real bunker: the last 1,000, oldest first."""
-        return [*tuple(self._environment.hazards.found), *self.server().credentials.left_behind]
+        return list(self._environment.hazards.found) + self.server().credentials.left_behind
 
     @property
     def payments(self) -> list[PaymentRecord]:

@@ -98,21 +98,20 @@ class CredentialWatch:
 
     def outlast(self, ending: Entry) -> None:
         """A submission or a socket has ended, and so should that connection's credentials."""
+        for slot in self._in_slots.keys() - self._status.slots:
+            del self._in_slots[slot]
         for sent in self._waiting():
             if sent.entry.connection == ending.connection:
                 sent.outlasted = sent.outlasted or ending
 
     def _waiting(self) -> list[SentCredential]:
+        """It works on copies, because a test's thread may ask while the server runs."""
         if not (self._in_slots or self._on_device):
             return []
         slots = self._status.slots
-        self._in_slots = {
-            slot: sent for slot, sent in tuple(self._in_slots.items()) if slot in slots
-        }
-        self._on_device = {
-            name: sent for name, sent in tuple(self._on_device.items()) if self._is_waiting(name)
-        }
-        return [*self._in_slots.values(), *self._on_device.values()]
+        in_slots = [sent for slot, sent in self._in_slots.copy().items() if slot in slots]
+        on_device = self._on_device.copy().items()
+        return in_slots + [sent for name, sent in on_device if self._is_waiting(name)]
 
     def _is_waiting(self, name: str) -> bool:
         hsm = self._coldcard.device.hsm

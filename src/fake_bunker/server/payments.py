@@ -58,6 +58,7 @@ class PaymentRecord:
         self.sats = prompt.sats
         self.rule = prompt.rule
         self.users = prompt.users
+        self.reason = prompt.refusal or self.reason
         if prompt.waiting:
             self._on_screen = prompt
             return

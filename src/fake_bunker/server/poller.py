@@ -19,6 +19,8 @@ from .signal import Signal
 from .status import BunkerStatus
 
 RETRY_SECONDS = 10
+_ROUNDING = 1e-6
+"""A clock that was advanced to the very moment may fall this far short of it."""
 
 
 class Poller:
@@ -120,9 +122,9 @@ class Poller:
     def catch_up(self) -> None:
         """Do what fell due. Nothing else has changed since, so one run stands for them all."""
         seconds = self.seconds_to_timer
-        if seconds is None or seconds > 0:
+        if seconds is None or seconds > _ROUNDING:
             return
-        overdue = -seconds
+        overdue = max(-seconds, 0)
         interval = self._environment.settings.poll_seconds
         if self._status.connected:
             self.poll()
@@ -141,7 +143,7 @@ class Poller:
                 continue
             await self._link.unblocked()
             seconds = self.seconds_to_timer
-            if self._status.connected and seconds is not None and seconds <= 0:
+            if self._status.connected and seconds is not None and seconds <= _ROUNDING:
                 await self._poll_as_command()
 
     async def _poll_as_command(self) -> None:

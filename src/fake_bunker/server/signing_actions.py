@@ -183,7 +183,7 @@ async def _report_refusal(connection: Connection, payment: PaymentRecord) -> NoR
     """The device gives its reason only in the status."""
     await connection.process.poller.read_status()
     reason = connection.status.hsm.get("last_refusal")
-    payment.end("refused", reason or "the bunker was given no reason")
+    payment.end("refused", payment.reason or "refused at the keypad")
     if not reason:
         quirks.local_refusal_crashes()
     raise PolicyRefusal(f"Rejected by Coldcard.<br><br>{reason}") from None

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from aiohttp import WSMessage, WSMsgType, web
+from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
 from . import quirks, wire_json
 from .actions import ACTIONS, Action, run_action
@@ -71,9 +71,8 @@ class SocketServer:
                 continue
             if self._connection.dropped or self._handler.done():
                 return
-            if message.type is WSMsgType.BINARY:
-                self._report_frame(HazardId.JUNK_FRAME, "a binary frame: the socket is closed")
             if message.type not in (WSMsgType.TEXT, WSMsgType.PING):
+                self._report_fatal_frame(message)
                 return
             if step := self._step_for(message):
                 await self._schedule(step)
@@ -134,6 +133,12 @@ class SocketServer:
     def _go_deaf(self, hazard: HazardId, text: str) -> None:
         self._deaf = True
         self._report_frame(hazard, f"junk ({len(text)} characters): the socket is now deaf")
+
+    def _report_fatal_frame(self, message: WSMessage) -> None:
+        if message.type is WSMsgType.BINARY:
+            self._report_frame(HazardId.JUNK_FRAME, "a binary frame: the socket is closed")
+        elif getattr(message.data, "code", None) == WSCloseCode.MESSAGE_TOO_BIG:
+            self._report_frame(HazardId.OVERSIZED_FRAME, "a huge frame: the socket is closed")
 
     def _report_frame(self, hazard: HazardId, text: str) -> None:
         entry = self._connection.note("in", text)
@@ -198,12 +203,11 @@ class SocketServer:
     # Pushing
 
     def _start_pushing(self) -> None:
-        work = (
-            self._push_status(),
-            self._connection.keep_alive(),
-            self._process.poller.follow_clock(),
-        )
-        self._tasks += map(self._loop.create_task, work)
+        self._tasks += [
+            self._loop.create_task(self._push_status()),
+            self._loop.create_task(self._connection.keep_alive()),
+            self._loop.create_task(self._process.poller.follow_clock()),
+        ]
 
     async def _push_status(self) -> None:
         try:

@@ -1,7 +1,6 @@
 """What keeps the fake from signing, and how to recover, in words for a person who read no docs."""
 
 from collections.abc import Iterator
-from math import ceil
 from typing import NamedTuple
 
 from coldcard_model.device.hsm import MAX_REFUSALS
@@ -57,4 +56,6 @@ def _way_back(process: BunkerProcess) -> str:
     seconds = process.poller.seconds_to_timer
     if seconds is None:
         return "The bunker will not look for it again, so restart the bunker."
-    return f"The bunker looks for it again in {ceil(seconds)} s: wait, or let that time pass."
+    return (
+        f"The bunker looks for it again in {max(round(seconds), 1)} s: wait, or let that time pass."
+    )
