@@ -93,10 +93,3 @@ class Deployment:
             options["redis"] = self.redis.read().strip()
         with blaming(self.name or "the connection"):
             return BunkerClient(self.url, **options)
-
-
-def load_deployments(*args: Any) -> list[Deployment]:
-    """Going away: import it from the package."""
-    from .loader import load_deployments
-
-    return load_deployments(*args)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from .probes import Probe
-from .report import Outcome, State  # noqa: F401
 from .target import Target
 
 Body = Callable[[Target], Awaitable[str]]
