@@ -27,15 +27,15 @@ export class Client {
       const uploading = upload(bytes);
       await this.#takeBack();
       await this.#waitForUnusedStep(auth, call.signal);
-      const page = await this.#idlePage(call.signal);
-      if (page.status.hsm.pending_auth || page.status.pending_auth.some(slot => slot.has_guess)) {
-        throw new Error("someone else's credential is waiting");
-      }
+      const page = await this.#unusedPage(call.signal);
 
       const replies = await withSocket(page, call.signal, async exchange => {
-        // A credential that is sent with an unusable PSBT would stay on the device.
-        const preview = auth.length ? await exchange([uploading, action("preview_psbt")]) : {};
-        if (preview.error) throw new Error(preview.error);
+        if (auth.length) {
+          // A credential that is sent with an unusable PSBT would stay on the device.
+          const { error } = await exchange([uploading, action("preview_psbt")]);
+          if (error) throw new Error(error);
+          await this.#unusedPage(call.signal); // a preview does not make the bunker look busy
+        }
         const slots = fillSlots(page.status, auth.map(each => this.#offer(each)));
         call.startRequest();
         this.#unreturned = auth.map(each => each.user);
@@ -102,6 +102,14 @@ export class Client {
       if (page.status.connected && !page.status.busy_signing) return page;
       await sleep(100, null, { signal });
     }
+  }
+
+  async #unusedPage(signal) {
+    const page = await this.#idlePage(signal);
+    if (page.status.hsm.pending_auth || page.status.pending_auth.some(slot => slot.has_guess)) {
+      throw new Error("someone else's credential is waiting");
+    }
+    return page;
   }
 
   // The device believes the step that it is told, once.

@@ -35,11 +35,12 @@ _INVARIANTS = {
     "decline_fatal_fee": (6, 7),
     "decline_wrong_code": (8,),
     "decline_unplugged": (18,),
-    "stall": (1,),
+    "stall": (1, 28),
     "lost_download": (19,),
     "foreign_upload": (11,),
     "foreign_upload@before_sign": (14,),
     "foreign_credential": (12,),
+    "poll_crosses_payment": (30,),
     "expired_session": (25,),
 }
 

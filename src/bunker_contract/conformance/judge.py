@@ -47,7 +47,9 @@ def _findings(trial: Trial) -> Iterator[Finding]:
     for number, call in enumerate(trial.calls, 1):
         for finding in _JUDGES[call.sent["call"]](call, trial.bunker):
             yield finding._replace(seen=f"call {number}: {finding.seen}")
-    yield from map(_of_hazard, [*trial.bunker.hazards, *trial.left_behind])
+    for hazard in (*trial.bunker.hazards, *trial.left_behind):
+        if hazard not in trial.excused:
+            yield _of_hazard(hazard)
     for number, call in enumerate(trial.calls, 1):
         told = call.answer.outcome
         if told not in call.expected and not (told == "unsupported" and call.optional):

@@ -4,20 +4,18 @@ Each function's name is its scenario's id, and its docstring the description.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 
 from ckbunker_client import MAX_PSBT_BYTES
 from fake_bunker import Fault, Flaw, Point, multisig_setup
 
-from ..testing.harness import loopback
 from . import psbts
+from .rival import rival_signing, until_fired
 from .trial import ANY, CAP, FAILED, NOT_SIGNED, REFUSED, SHORT_SECONDS, SIGNED, Scenario, Trial
 
 Play = Callable[[Trial], Awaitable[None]]
 
 _OTHER_WALLETS = ("p2sh-p2wpkh", "p2pkh", "vault")
-_RIVALS_SECONDS = 0.5
 _TOTP_SECONDS = 30
 _MAX_REFUSALS = 100
 _LOGIN_IDLE_SECONDS = 600
@@ -178,27 +176,30 @@ async def credential_on_device(trial: Trial) -> None:
     await trial.sign(2 * CAP, NOT_SIGNED)
 
 
-@_scenario(11)
+@_scenario(11, 27)
 async def busy_bunker(trial: Trial) -> None:
     """Someone else's payment is being signed, and ours must wait for it."""
     await trial.sign(5_000, SIGNED)
-    async with _rival_signing(trial):
+    async with rival_signing(trial.bunker):
         await trial.sign(5_000, SIGNED)
 
 
-@asynccontextmanager
-async def _rival_signing(trial: Trial) -> AsyncIterator[None]:
-    bunker = trial.bunker
-    stall = bunker.inject(Fault.STALL, at=Point.AFTER_SIGN, seconds=_RIVALS_SECONDS)
-    async with loopback(bunker) as rival:
-        signing = asyncio.create_task(rival.client.submit_psbt(bunker.psbt(1)))
-        while not (stall.fired or signing.done()):
-            await asyncio.sleep(0.005)
-        try:
-            yield
-        finally:
-            stall.clear()
-            await signing
+@_scenario(29)
+async def browser_during_preview(trial: Trial) -> None:
+    """Someone submits during our preview, so our credential must wait or it may sign for them."""
+    preview = trial.bunker.inject(Fault.STALL, at=Point.PREVIEW)
+    call = asyncio.create_task(trial.sign(2 * CAP, ANY, trial.totp))
+    try:
+        await until_fired(preview, call)
+        if preview.fired:
+            async with rival_signing(trial.bunker, Point.BEFORE_SIGN):
+                trial.excused = trial.bunker.hazards
+                preview.clear()
+                await call
+        await call
+    finally:
+        call.cancel()
+    trial.note_if_missed(preview)
 
 
 # The life of a bunker
@@ -280,7 +281,7 @@ async def status(trial: Trial) -> None:
     await trial.status()
     await trial.sign(2 * CAP, REFUSED)
     await trial.status()
-    async with _rival_signing(trial):
+    async with rival_signing(trial.bunker):
         await trial.status()
 
 

@@ -75,6 +75,8 @@ class Trial:
     calls: list[Call] = field(default_factory=list)
     left_behind: list[Hazard] = field(default_factory=list)
     """Credentials that outlasted their call, even if a later call took them back."""
+    excused: list[Hazard] = field(default_factory=list)
+    """Hazards that the scenario caused itself."""
     at_keypad: Callable[[], None] | None = None
     """What the person does when the device asks."""
     note: str = ""

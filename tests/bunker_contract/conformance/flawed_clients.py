@@ -91,9 +91,14 @@ async def asks_the_device_for_its_status(driver, call):
     return await ours(driver, call)
 
 
-async def naive(driver, call, steps_ahead=0):
+async def naive(driver, call, steps_ahead=0, previews=False):
     """It sends the frames and believes the answer. It hangs up when it has had enough."""
     async with Browser(driver.route) as tab:
+        if previews:
+            await tab.send(frames.upload(b64decode(call["psbt"])))
+            await tab.send(frames.request("preview_psbt"))
+            await tab.send(frames.PING)
+            await _answer(await tab.socket())
         for frame in await _frames(tab, call, int(driver.clock.time() // 30) + steps_ahead):
             await tab.send(frame)
         await tab.send(frames.PING)
@@ -105,6 +110,10 @@ async def naive(driver, call, steps_ahead=0):
 
 async def runs_a_step_ahead(driver, call):
     return await naive(driver, call, steps_ahead=1)
+
+
+async def does_not_look_again(driver, call):
+    return await naive(driver, call, previews=True)
 
 
 async def _frames(tab, call, step):

@@ -126,6 +126,11 @@ FLAWS = {
     "sends a big PSBT": (clients.naive, "size_limit", "oversized_frame"),
     "sends a long message": (clients.naive, "message_too_long", "oversized_frame"),
     "does not wait its turn": (clients.naive, "busy_bunker", "overlapping_requests"),
+    "does not look again after its preview": (
+        clients.does_not_look_again,
+        "browser_during_preview",
+        "overlapping_requests",
+    ),
     "hangs up at a timeout": (clients.naive, "stall@after_sign", "abandoned_request"),
 }
 
