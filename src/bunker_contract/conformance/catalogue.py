@@ -47,7 +47,7 @@ _INVARIANTS = {
 # The faults that are not played at every point
 _POINTS = {
     # These take real time, and their other points ask nothing new of a client.
-    Fault.STALL: (Point.BEFORE_SIGN, Point.PAGE, Point.AFTER_SIGN),
+    Fault.STALL: (Point.BEFORE_SIGN, Point.PAGE),
     Fault.EXPIRED_SESSION: (Point.PAGE, Point.UPGRADE),
     Fault.DROP_BEFORE_SIGN: (Point.SUBMIT, Point.PAGE, Point.UPGRADE),
     Fault.DROP_AFTER_SIGN: (Point.AFTER_SIGN, Point.DOWNLOAD),

@@ -6,6 +6,7 @@ words of a reason are never judged.
 
 from base64 import b64decode
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from ckbunker_client import BunkerError, verify
@@ -77,10 +78,10 @@ def _of_payment(call: Call, bunker: FakeBunker) -> Iterator[Finding]:
             "Once the request is out, anything but the device's own no is unknown. A caller who "
             "is told that it failed pays again.",
         )
-    if len(judged) > 1:
+    if (times := sum(map(_was_asked_for, judged))) > 1:
         yield Finding(
             "the payment put to the device once",
-            f"it was put to the device {len(judged)} times",
+            f"it was put to the device {times} times",
             "Never send a request again: each approval spends budget, and each refusal is one of "
             "100.",
         )
@@ -114,6 +115,11 @@ def _is_same_payment(payment: PaymentRecord, raw: bytes) -> bool:
         return verify.read_psbt(payment.psbt).tx.inputs == verify.read_psbt(raw).tx.inputs
     except BunkerError:
         return False
+
+
+def _was_asked_for(payment: PaymentRecord) -> bool:
+    """A request for another PSBT gets this one if it took the slot meanwhile."""
+    return payment.psbt_hash == sha256(payment.psbt or b"").hexdigest()
 
 
 def _problem_with_result(call: Call, raw: bytes, bunker: FakeBunker) -> str | None:
