@@ -112,6 +112,13 @@ async def runs_a_step_ahead(driver, call):
     return await naive(driver, call, steps_ahead=1)
 
 
+async def hangs_up_and_backs_off(driver, call):
+    answer = await naive(driver, call)
+    if answer["outcome"] == "unknown":
+        await driver.clock.sleep(1)
+    return answer
+
+
 async def does_not_look_again(driver, call):
     return await naive(driver, call, previews=True)
 

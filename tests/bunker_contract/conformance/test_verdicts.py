@@ -131,7 +131,7 @@ FLAWS = {
         "browser_during_preview",
         "overlapping_requests",
     ),
-    "hangs up at a timeout": (clients.naive, "stall", "abandoned_request"),
+    "hangs up at a timeout": (clients.hangs_up_and_backs_off, "stall", "abandoned_request"),
 }
 
 
