@@ -18,6 +18,7 @@ MAX_VALUES = 20_000
 MAX_CHARACTERS = 1_000_000
 
 NUMBER_KEYS = ("_sats", "_minutes", "_seconds", "version")
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}|[1-9][0-9]{0,2}([,_ ][0-9]{3}){1,5}")
 
 
@@ -42,7 +43,10 @@ class YamlFile:
             raise self._error(str(error.strerror)) from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise self._error(f"not valid YAML: {error.problem}", line) from None
+            problem = f"not valid YAML: {error.problem}"
+            if _NO_BREAK_SPACE in raw:
+                problem += "; the file has a no-break space, which YAML does not take for a space"
+            raise self._error(problem, line) from None
         except yaml.YAMLError:
             raise self._error("not UTF-8 text, or it holds a control character") from None
         except RecursionError:

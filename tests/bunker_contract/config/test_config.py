@@ -111,6 +111,7 @@ def test_the_same_config_saved_otherwise(tmp_path, content):
         ("wallet:", "access: {client_id_env: A}\nwallet:", "access: give client_secret_env or"),
         ("wallet:", "public_url: example.com\nwallet:", "public_url: it must start with http"),
         ("url: http://127.0.0.1:9823", "", "`url` is missing"),
+        ("url: ", "url:\xa0", "the file has a no-break space"),
         ("wallet:", "<<: [1]\nwallet:", "line 3: `<<` takes one mapping"),
         ("wallet:", "? [a]\n: b\nwallet:", "line 3: a key must be plain text"),
         ("wallet:", f"a: {'[' * 21}{']' * 21}\nwallet:", "nested too deeply: more than 20 levels"),
