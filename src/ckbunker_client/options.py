@@ -7,7 +7,6 @@ from typing import TypedDict
 from yarl import URL
 
 from .clock import Clock
-from .sharing.files import DirectoryTurns
 from .sharing.memory import turns_of_route
 from .sharing.store import Turns
 from .transport.headers import Headers
@@ -86,6 +85,10 @@ def turns_for(options: Options) -> Turns:
     directory = options.get("turn_dir")
     if directory is None and (route := options.get("route")):
         return turns_of_route(route)
+    if os.name != "posix":
+        raise ValueError("only Unix can keep the turn in files: give redis=, or turns=")
+    from .sharing.files import DirectoryTurns  # filelock is slow to import
+
     return DirectoryTurns(directory)
 
 

@@ -13,6 +13,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import lock_descriptor
+
 from ..causes import Cause
 from ..errors import BunkerError
 from .record import decode_record
@@ -94,8 +96,6 @@ class _FileLease(QueuedLease):
         return count
 
     async def _try_lock(self) -> bool:
-        from filelock import lock_descriptor  # slow to import, and not needed in memory
-
         try:
             descriptor = _open_shared(self._path)
         except PermissionError:

@@ -11,11 +11,13 @@ from yarl import URL
 
 from ..causes import Cause
 from ..errors import ConnectError
+from ..secrecy import hides_arguments
 
 Route = Callable[[asyncio.Protocol], Awaitable[None]]
 """Connects a protocol to the bunker. Raises ConnectError."""
 
 
+@hides_arguments
 def network_route(url: URL, proxy: str | None, ca_file: str | os.PathLike[str] | None) -> Route:
     """The route over TCP, with TLS and a proxy as asked. Raises ValueError if it cannot work."""
     host = str(url.raw_host)
