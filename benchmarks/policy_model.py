@@ -1,7 +1,7 @@
 """Loading, judging and reading back a policy, and the reports, at a usual size and far beyond."""
 
-from bunker_contract.analysis.differences import differences
-from bunker_contract.analysis.summary_reader import read_status
+from bunker_contract.analysis.summary.differences import differences
+from bunker_contract.analysis.summary.reader import read_status
 from bunker_contract.engine.report import Line, Outcome, Report, RuleBudget, State
 from bunker_contract.reports.formats import FORMATS
 from coldcard_model import Coin, Payout, Spend, judge, load_policy, summarise

@@ -1,13 +1,13 @@
 """Answers about a policy, from `coldcard_model` and without asking a device."""
 
-from .backtest import Backtest, backtest_policy
-from .budgets import BudgetStatus, budget_status
+from .backtest.outcomes import Backtest, backtest_policy
+from .backtest.payments_file import PastPayment, PaymentsFileError, read_payments
 from .diff import PolicyDiff, diff_policies
 from .explanation import Explanation, explain_policy
 from .exposure import Exposure, policy_exposure
-from .forecast import Answer, Forecast, forecast_payment
-from .lint import Lint, lint_policy
-from .payments_file import PastPayment, PaymentsFileError, read_payments
+from .lint.traps import Lint, lint_policy
+from .live.budgets import BudgetStatus, budget_status
+from .live.forecast import Answer, Forecast, forecast_payment
 from .psbt_verdict import PsbtVerdict, would_sign
 
 __all__ = [

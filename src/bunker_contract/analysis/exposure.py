@@ -7,9 +7,9 @@ from itertools import combinations
 from coldcard_model import MAX_REFUSALS, Policy, Rule, after_reboot
 from coldcard_model.review.outputs import FEE_WARNING_PERCENT
 
-from .callers import Caller, approves, users_of
-from .destinations import payable
 from .periods import budgets_in
+from .requests.callers import Caller, approves, users_of
+from .requests.destinations import payable
 from .sources import FirmwareChoice, PolicySource, read_policy
 from .words import DAY, HOUR, MINUTE, WEEK, rule_numbers
 

@@ -22,7 +22,7 @@ from coldcard_model.bitcoin.psbt_fields import OUT_TAP_PATH, entries
 from coldcard_model.review.findings import Review
 
 from . import offline
-from .callers import users_of
+from .requests.callers import users_of
 from .sources import FirmwareChoice, PolicySource, read_policy
 from .words import listed
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bunker_contract import loopback
 from bunker_contract.analysis import Answer, budget_status, forecast_payment
-from bunker_contract.analysis.callers import Caller
-from bunker_contract.analysis.tick_wrap import tick_wrap
+from bunker_contract.analysis.live.tick_wrap import tick_wrap
+from bunker_contract.analysis.requests.callers import Caller
 from ckbunker_client import HsmStatus
 from fake_bunker import TWO_TIER, Payment
 from tests.common import PAYEES

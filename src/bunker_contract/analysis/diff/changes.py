@@ -11,13 +11,13 @@ from typing import NamedTuple
 from coldcard_model import Policy, after_reboot
 
 from ..offline import likely_chain
+from ..requests.sketches import unlisted_address
 from ..sources import FirmwareChoice, PolicySource, read_policy
 from .examples import Request, Series
 from .more_money import RaidSearch, Reach, smallest_payments
 from .new_payments import Undecided, new_payments
 from .series import NoSeries, series_for
 from .settings import wider_settings
-from .sketches import unlisted_address
 from .wording import payment_lines, series_lines
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from coldcard_model import Coin, Payout, Spend
 
-from ..callers import Caller
-from .sketches import DATA_OUTPUT, Sketch
+from ..requests.callers import Caller
+from ..requests.sketches import DATA_OUTPUT, Sketch
 
 USUAL_SATS = 10_000
 _USUAL_CHANGE = 90_000

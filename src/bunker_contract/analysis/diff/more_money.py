@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 from coldcard_model import Policy, Rule
 
-from ..callers import Caller, approves, least_welcome_caller, smallest_callers
 from ..periods import greatest_advantage
+from ..requests.callers import Caller, approves, least_welcome_caller, smallest_callers
+from ..requests.sketches import Sketch, boldest, ceiling, could_object, distinct_payees
 from .new_payments import MOST_CALLERS, Undecided
-from .sketches import Sketch, boldest, ceiling, could_object, distinct_payees
 
 MOST_STEPS = 20_000
 """How many combinations of rules one search tries."""

@@ -6,9 +6,8 @@ from itertools import combinations, islice
 
 from coldcard_model import MAX_SATS, Policy, Rule, Verdict, judge
 
-from ..callers import Caller, approves, least_welcome_caller, smallest_callers
-from .examples import USUAL_SATS, Request, transactions
-from .sketches import (
+from ..requests.callers import Caller, approves, least_welcome_caller, smallest_callers
+from ..requests.sketches import (
     Aspect,
     Payee,
     Sketch,
@@ -18,6 +17,7 @@ from .sketches import (
     distinct_payees,
     objected,
 )
+from .examples import USUAL_SATS, Request, transactions
 
 MOST_CALLERS = 5_000
 """How many sets of users are tried for one rule."""

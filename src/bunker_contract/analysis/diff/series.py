@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from coldcard_model import Budgets, Policy, Rule, judge
 
-from ..callers import approves
 from ..periods import budgets_in, burst_span, renewals_to_overtake
+from ..requests.callers import approves
+from ..requests.sketches import Sketch, ceiling, could_object, objected
 from ..words import MINUTE
 from .examples import USUAL_SATS, Batch, Request, Round, Series, transactions
 from .more_money import Raid
 from .new_payments import Undecided
-from .sketches import Sketch, ceiling, could_object, objected
 
 
 class NoSeries(Undecided):

@@ -2,10 +2,10 @@
 
 from coldcard_model import Payout, Spend
 
+from ..requests.sketches import DATA_OUTPUT, Aspect
 from ..words import counted, duration, listed
 from .examples import Batch, Request, Round, Series
 from .new_payments import NewPayment
-from .sketches import DATA_OUTPUT, Aspect
 
 _SHAPE = {Aspect.SELF_TRANSFER, Aspect.PATTERNS}
 

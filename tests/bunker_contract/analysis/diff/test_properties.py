@@ -8,9 +8,9 @@ from random import Random
 import pytest
 
 from bunker_contract.analysis import diff_policies
-from bunker_contract.analysis.diff.sketches import DATA_OUTPUT
 from bunker_contract.analysis.offline import load
 from bunker_contract.analysis.psbt_verdict import review_psbt
+from bunker_contract.analysis.requests.sketches import DATA_OUTPUT
 from coldcard_model import MAX_SATS, Budgets, Rule, Spend, after_reboot
 from fake_bunker import FakeBunker, Payment
 

@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from coldcard_model import MAX_REFUSALS, Policy, after_reboot
 
-from .callers import users_of
+from ..requests.callers import users_of
+from ..sources import FirmwareChoice, PolicySource, read_policy
+from ..words import listed, moment, rule_numbers
 from .cells import DateOrder
 from .payments_file import PastPayment, read_payments
-from .sources import FirmwareChoice, PolicySource, read_policy
 from .timeline import Slice, Timeline
 from .verdicts import Verdicts
-from .words import listed, moment, rule_numbers
 
 _MOST_NAMES = 10
 

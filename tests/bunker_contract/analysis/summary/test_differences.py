@@ -2,8 +2,8 @@
 
 import pytest
 
-from bunker_contract.analysis.differences import differences
-from bunker_contract.analysis.summary_reader import read_status
+from bunker_contract.analysis.summary.differences import differences
+from bunker_contract.analysis.summary.reader import read_status
 from coldcard_model import summarise
 from tests.coldcard_model.policies import MK3, MK4, load
 from tests.common import PAYEES

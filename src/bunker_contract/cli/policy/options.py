@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from .common import CannotVerify, say
+from ..common import CannotVerify, say
 
 if TYPE_CHECKING:
     from coldcard_model import Firmware

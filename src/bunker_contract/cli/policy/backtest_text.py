@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from coldcard_model import MAX_REFUSALS
 
-from ..analysis import Backtest
-from ..analysis.backtest import Outcome, Peak
-from ..analysis.words import counted, moment
-from .policy_text import notes, table
+from ...analysis import Backtest
+from ...analysis.backtest.outcomes import Outcome, Peak
+from ...analysis.words import counted, moment
+from .text import notes, table
 
 _BAR_WIDTH = 40
 _COMMON_REASONS = 3

@@ -1,4 +1,4 @@
-"""`hsm-validate policy`: questions about a policy file."""
+"""The `policy` commands that answer from files alone."""
 
 import sys
 from datetime import datetime
@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from . import policy_live
-from .common import firmware_option
-from .policy_options import (
+from ..common import firmware_option
+from .options import (
     answer,
     bad_input_exits,
     chain_option,
@@ -25,22 +24,13 @@ if TYPE_CHECKING:
     from coldcard_model import Firmware
     from coldcard_model.bitcoin.chain import Chain
 
-    from ..analysis.cells import DateOrder
+    from ...analysis.backtest.cells import DateOrder
 
 _FILE = click.Path(path_type=Path)
 file_argument = click.argument("file", type=_FILE, metavar="POLICY")
 
 
-@click.group(commands=[policy_live.budget, policy_live.ask])
-def policy() -> None:
-    """Answer questions about a policy, without troubling a device.
-
-    POLICY is a file in the firmware's JSON. Exit 2 means that there is no answer, as for a policy
-    that the firmware would not load.
-    """
-
-
-@policy.command()
+@click.command()
 @file_argument
 @chain_option
 @firmware_option
@@ -50,15 +40,15 @@ def explain(
     file: Path, chain: "Chain | None", firmware: "Firmware | None", hardware: bool, form: str
 ) -> None:
     """Show the summary and the hash that the device would show."""
-    from ..analysis import explain_policy
-    from .policy_text import explanation_text
+    from ...analysis import explain_policy
+    from .text import explanation_text
 
     with bad_input_exits():
         result = explain_policy(file, chain=chain, firmware=profile(firmware, hardware))
     answer(result, form, explanation_text)
 
 
-@policy.command()
+@click.command()
 @file_argument
 @chain_option
 @firmware_option
@@ -72,8 +62,8 @@ def lint(
     With --firmware, also the keys that it would refuse, the addresses that it cannot pay and the
     protections that it lacks. Exit 1 if there are any.
     """
-    from ..analysis import lint_policy
-    from .policy_text import lint_text
+    from ...analysis import lint_policy
+    from .text import lint_text
 
     with bad_input_exits():
         result = lint_policy(file, chain=chain, firmware=profile(firmware, hardware))
@@ -81,7 +71,7 @@ def lint(
     sys.exit(bool(result.findings))
 
 
-@policy.command()
+@click.command()
 @file_argument
 @click.argument("psbt", type=_FILE)
 @user_option
@@ -110,8 +100,8 @@ def would_sign(
 
     The budgets are taken to be unspent. Exit 0 if it is signed, and 1 if not.
     """
-    from .. import analysis
-    from .policy_text import psbt_text
+    from ... import analysis
+    from .text import psbt_text
 
     with bad_input_exits():
         result = analysis.would_sign(
@@ -128,7 +118,7 @@ def would_sign(
     sys.exit(not result.signed)
 
 
-@policy.command()
+@click.command()
 @file_argument
 @click.argument("payments", type=_FILE, metavar="PAYMENTS.csv")
 @click.option(
@@ -163,8 +153,8 @@ def backtest(
     PAYMENTS.csv has the columns `time` and `sats`, and may have `address` and `users`. Times
     without a zone are UTC. Refusals are an answer, so it exits 0 with them too.
     """
-    from ..analysis import backtest_policy
-    from .policy_backtest_text import backtest_text
+    from ...analysis import backtest_policy
+    from .backtest_text import backtest_text
 
     with bad_input_exits():
         result = backtest_policy(
@@ -179,7 +169,7 @@ def backtest(
     answer(result, form, backtest_text)
 
 
-@policy.command()
+@click.command()
 @click.argument("old", type=_FILE)
 @click.argument("new", type=_FILE)
 @firmware_option
@@ -191,8 +181,8 @@ def diff(old: Path, new: Path, firmware: "Firmware | None", hardware: bool, form
     NEW is looser if some caller can get a payment signed that OLD never signs, can move more in
     some span of time, or gains by a setting. Exit 1 if so, 0 if not, and 2 if that is undecided.
     """
-    from ..analysis import diff_policies
-    from .policy_text import diff_text
+    from ...analysis import diff_policies
+    from .text import diff_text
 
     with bad_input_exits():
         result = diff_policies(old, new, firmware=profile(firmware, hardware))
@@ -200,7 +190,7 @@ def diff(old: Path, new: Path, firmware: "Firmware | None", hardware: bool, form
     sys.exit({False: 0, True: 1, None: 2}[result.is_looser])
 
 
-@policy.command()
+@click.command()
 @file_argument
 @firmware_option
 @hardware_option
@@ -210,8 +200,8 @@ def exposure(file: Path, firmware: "Firmware | None", hardware: bool, form: str)
 
     That is for someone who has only the bunker, and for each set of users' secrets.
     """
-    from ..analysis import policy_exposure
-    from .policy_text import exposure_text
+    from ...analysis import policy_exposure
+    from .text import exposure_text
 
     with bad_input_exits():
         result = policy_exposure(file, firmware=profile(firmware, hardware))

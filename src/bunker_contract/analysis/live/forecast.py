@@ -15,11 +15,11 @@ from ckbunker_client import PsbtSource, Status
 from coldcard_model import MAX_REFUSALS, Policy, RefusalProblem, Rule, Spend, Verdict, judge
 from coldcard_model.bitcoin.chain import CHAINS
 
+from ..psbt_verdict import Unprocessable, review_psbt
+from ..requests.callers import Caller
+from ..requests.destinations import as_rendered, is_address, ordinary_payment
+from ..sources import FirmwareChoice, PolicySource
 from .budgets import STATUS_AGE, Unknown, running_policies, spending
-from .callers import Caller
-from .destinations import as_rendered, is_address, ordinary_payment
-from .psbt_verdict import Unprocessable, review_psbt
-from .sources import FirmwareChoice, PolicySource
 from .tick_wrap import tick_wrap
 
 MOST_APPROVERS = 20

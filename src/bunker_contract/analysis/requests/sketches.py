@@ -27,8 +27,8 @@ from coldcard_model import (
 )
 from coldcard_model.bitcoin.chain import Chain, Form, address_of, locking_script
 
-from ..callers import Caller
-from ..destinations import payable
+from .callers import Caller
+from .destinations import payable
 
 DATA_OUTPUT = Payout(0, "6a0100")
 """An OP_RETURN output. A script without an address goes by its hex."""

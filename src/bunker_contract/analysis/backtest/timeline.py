@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from coldcard_model import TICK_WRAP_SECONDS, Budgets, Policy
 
-from .words import DAY, HOUR, MINUTE, WEEK, moment
+from ..words import DAY, HOUR, MINUTE, WEEK, moment
 
 _MOST_SLICES = 40
 _SLICE_LENGTHS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY, 365 * DAY)

@@ -4,9 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bunker_contract.analysis.differences import differences
-from bunker_contract.analysis.fitting import EVERY_FIRMWARE, firmwares_with_hash, loaded_by_each
-from bunker_contract.analysis.summary_reader import read_status, read_summary
+from bunker_contract.analysis.summary.differences import differences
+from bunker_contract.analysis.summary.fitting import (
+    EVERY_FIRMWARE,
+    firmwares_with_hash,
+    loaded_by_each,
+)
+from bunker_contract.analysis.summary.reader import read_status, read_summary
 from bunker_contract.strategies import policies
 from coldcard_model import FIRMWARES, after_reboot, summarise
 from tests.coldcard_model.policies import MK3, MK4, load, table

@@ -15,15 +15,15 @@ from coldcard_model import (
 )
 from coldcard_model.bitcoin.chain import Chain
 
-from . import offline
-from .callers import approves, least_welcome_caller
-from .diff.settings import can_leave_hsm_mode
-from .diff.sketches import boldest, ceiling, could_object, unlisted_address
-from .exposure import self_transfer_trap
+from .. import offline
+from ..diff.settings import can_leave_hsm_mode
+from ..exposure import self_transfer_trap
+from ..requests.callers import approves, least_welcome_caller
+from ..requests.sketches import boldest, ceiling, could_object, unlisted_address
+from ..sources import CAPS, FirmwareChoice, PolicySource, chosen_firmware, not_loaded, read_document
+from ..summary.fitting import loaded_by_each
+from ..words import counted
 from .firmware_gaps import missing_protections, refused_keys, unpayable_addresses
-from .fitting import loaded_by_each
-from .sources import CAPS, FirmwareChoice, PolicySource, chosen_firmware, not_loaded, read_document
-from .words import counted
 
 # The least that nodes relay to every kind of address.
 _DUST_SATS = 546

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coldcard_model import Coin, Payout, Policy, Rule, RuleProblem, Spend, objections
 
-from .words import listed
+from ..words import listed
 
 _APPROVAL_PROBLEMS = (
     RuleProblem.NEEDS_USERS,

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bunker_contract.analysis import PastPayment, PaymentsFileError, payments_file, read_payments
+from bunker_contract.analysis import PastPayment, PaymentsFileError, read_payments
+from bunker_contract.analysis.backtest import payments_file
 
 CLEAN = (
     "time,sats,address,users\n2026-03-02 09:15:00,9000,n1,alice\n2026-03-14 21:00:00,1250000,,\n"

@@ -6,8 +6,8 @@ from typing import Any
 from coldcard_model import FIRMWARES, Firmware, Policy, PolicyError, Rule
 from coldcard_model.bitcoin.chain import Chain
 
-from .destinations import as_rendered, is_address, is_strange
-from .offline import is_of_chain
+from ..offline import is_of_chain
+from ..requests.destinations import as_rendered, is_address, is_strange
 
 _MULTISIG_WORDS = {firmware.multisig_share_word for firmware in FIRMWARES.values()}
 

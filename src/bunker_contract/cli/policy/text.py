@@ -3,11 +3,11 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..analysis import BudgetStatus, Explanation, Exposure, Forecast, Lint, PolicyDiff, PsbtVerdict
-from ..analysis.callers import Caller
-from ..analysis.diff import Change
-from ..analysis.exposure import CallerExposure, Limits
-from ..analysis.words import counted, duration, listed
+from ...analysis import BudgetStatus, Explanation, Exposure, Forecast, Lint, PolicyDiff, PsbtVerdict
+from ...analysis.diff import Change
+from ...analysis.exposure import CallerExposure, Limits
+from ...analysis.requests.callers import Caller
+from ...analysis.words import counted, duration, listed
 
 _WIDTH = 100
 

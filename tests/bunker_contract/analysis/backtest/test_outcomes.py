@@ -6,13 +6,13 @@ from random import Random
 import pytest
 
 from bunker_contract.analysis import PastPayment, backtest_policy
-from bunker_contract.analysis.destinations import ordinary_payment
 from bunker_contract.analysis.offline import load
+from bunker_contract.analysis.requests.destinations import ordinary_payment
 from coldcard_model import DEFAULT_FIRMWARE, Budgets, judge
 from fake_bunker import TWO_TIER, FakeBunker, Payment
 from tests.common import PAYEES
 
-from .simulation import USERS, random_policy
+from ..simulation import USERS, random_policy
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 DAY = 86_400

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from .common import (
+from ..common import (
     CannotVerify,
     bunker_option,
     config_option,
@@ -15,7 +15,7 @@ from .common import (
     one_deployment,
     url_option,
 )
-from .policy_options import (
+from .options import (
     answer,
     bad_input_exits,
     confirmed_option,
@@ -48,8 +48,8 @@ def budget(
 
     It causes no device traffic, and --url needs no config. Exit 2 if the device does not say.
     """
-    from ..analysis import budget_status
-    from .policy_text import budget_text
+    from ...analysis import budget_status
+    from .text import budget_text
 
     with bad_input_exits():
         status, known = _read_bunker(config, url, bunker, firmware)
@@ -87,9 +87,9 @@ def ask(
     traffic and costs no refusal, and --url needs no config.
     Exit 0 for yes, 1 for no, and 2 for unknown.
     """
-    from ..analysis import Answer, forecast_payment
-    from ..analysis.cells import read_sats
-    from .policy_text import forecast_text
+    from ...analysis import Answer, forecast_payment
+    from ...analysis.backtest.cells import read_sats
+    from .text import forecast_text
 
     with bad_input_exits():
         is_amount = not payment.strip("0123456789.,_ ")
@@ -115,8 +115,8 @@ def _read_bunker(
 
     from ckbunker_client import BunkerClient
 
-    from ..config import ConfigError
-    from ..engine.running import read_running
+    from ...config import ConfigError
+    from ...engine.running import read_running
 
     source = click.get_current_context().get_parameter_source("config")
     if url and source is ParameterSource.DEFAULT and not config.exists():

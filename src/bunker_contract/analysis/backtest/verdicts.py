@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from coldcard_model import Policy, judge
 
-from .destinations import as_rendered, is_strange, ordinary_payment
+from ..requests.destinations import as_rendered, is_strange, ordinary_payment
 
 # Stands for any address that no rule lists, since a refusal quotes the address.
 _UNLISTED = "\0"

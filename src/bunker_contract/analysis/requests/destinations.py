@@ -3,7 +3,7 @@
 from coldcard_model import Coin, Firmware, Payout, Spend
 from coldcard_model.bitcoin.chain import CHAINS, script_of
 
-from .offline import is_of_chain
+from ..offline import is_of_chain
 
 _BECH32_STARTS = ("bc1", "tb1", "bcrt1")
 _TAPROOT_STARTS = tuple(start + "p" for start in _BECH32_STARTS)

@@ -1,0 +1,1 @@
+"""Trying a policy on a file of past payments."""

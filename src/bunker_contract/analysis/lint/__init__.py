@@ -1,0 +1,1 @@
+"""Finding the traps in a policy."""

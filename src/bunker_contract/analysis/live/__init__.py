@@ -1,0 +1,1 @@
+"""Answers about a running bunker, from the status that it has stored."""
