@@ -1,4 +1,4 @@
-"""What overlap does under `latency`. Real CKBunker does the same with these frames and pauses."""
+"""What overlap does under `latency`, by the causes in CKBunker's source."""
 
 import asyncio
 from asyncio import gather, sleep
