@@ -15,8 +15,12 @@ def final_transaction(found: Review) -> bytes:
     witnesses = []
     for index, each in enumerate(found.inputs):
         stack = _stack(found, index, each)
-        script_sigs.append(_wrapper(found, each) if each.segwit else b"".join(map(_push, stack)))
-        witnesses.append(stack if each.segwit else [])
+        if each.segwit:
+            script_sigs.append(_wrapper(found, each))
+            witnesses.append(stack)
+        else:
+            script_sigs.append(b"".join(map(_push, stack)))
+            witnesses.append([])
     segwit = any(each.segwit for each in found.inputs)
     raw = found.psbt.tx.encode(script_sigs, witnesses if segwit else None)
     for index, output in enumerate(found.outputs):
@@ -50,18 +54,18 @@ def _stack(found: Review, index: int, each: Input) -> list[bytes]:
 def _multisig_stack(found: Review, each: Input, unsigned: str) -> list[bytes]:
     if found.wallet is None or len(each.signatures) < found.wallet.descriptor.threshold:
         raise Malformed(unsigned)
-    descriptor = found.wallet.descriptor
-    in_order = sorted(each.signatures, key=None if descriptor.is_sorted else each.inner_script.find)
-    signatures = [each.signatures[pubkey] for pubkey in in_order[: descriptor.threshold]]
-    return [b"", *signatures, each.inner_script]
+    in_script_order = sorted(each.signatures, key=each.inner_script.find)
+    signatures = [each.signatures[pubkey] for pubkey in in_script_order]
+    return [b"", *signatures[: found.wallet.descriptor.threshold], each.inner_script]
 
 
 def _wrapper(found: Review, each: Input) -> bytes:
     """The scriptSig of a segwit input."""
-    wrapped = each.form in (Form.P2SH_P2WPKH, Form.P2SH_P2WSH)
-    script = each.fields.get(IN_REDEEM, b"") if wrapped else b""
+    script = b""
     if not found.firmware.psbt.finalizes_multisig:
         script = each.inner_script  # right for one key, which is all that it means to finalize
+    elif each.form in (Form.P2SH_P2WPKH, Form.P2SH_P2WSH):
+        script = each.fields.get(IN_REDEEM, b"")
     return sized(script) if script else b""
 
 

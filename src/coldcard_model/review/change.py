@@ -38,18 +38,19 @@ def _follows_scripts(found: Review, output: Output) -> bool:
         require(traits.knows_unusual_scripts, "a Taproot or unknown output has a key path of ours")
         return False
     redeem_script = output.fields.get(OUT_REDEEM, b"")
-    if not traits.checks_wrapped_change_address:
-        if output.form is not Form.P2SH or classify(redeem_script) is not Form.P2WPKH:
-            return _is_multisig_change(found, output)
-    elif len(output.origins) > 1:
+    if traits.checks_wrapped_change_address:
+        wraps_a_key = len(output.origins) == 1
+    else:
+        wraps_a_key = output.form is Form.P2SH and classify(redeem_script) is Form.P2WPKH
+    if not wraps_a_key:
         return _is_multisig_change(found, output)
     if not redeem_script:
         raise _error(found, PsbtProblem.MISSING_CHANGE_SCRIPT)
     if redeem_script != locking_script(Form.P2WPKH, _only_key(output)):
         raise _error(found, PsbtProblem.FALSE_CHANGE)
-    return not traits.checks_wrapped_change_address or _pays_its_key(
-        found, output, Form.P2SH_P2WPKH
-    )
+    if not traits.checks_wrapped_change_address:
+        return True
+    return _pays_its_key(found, output, Form.P2SH_P2WPKH)
 
 
 def _is_multisig_change(found: Review, output: Output) -> bool:

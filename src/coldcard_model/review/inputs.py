@@ -18,7 +18,7 @@ from ..bitcoin.psbt_fields import (
 from ..bitcoin.transaction import Malformed, TxOut, read_body, read_output, require, txid_of
 from ..firmware import Firmware
 from ..firmware.psbt_problems import PsbtProblem, PsbtWarning
-from ..firmware.psbt_traits import Check, PsbtTraits
+from ..firmware.psbt_traits import PsbtTraits
 from .findings import Input, Review
 from .key_paths import own_keys, read_origins, stated_origins
 from .signers import find_signers
@@ -60,7 +60,8 @@ def value_coins(found: Review) -> None:
             outpoints.add(each.txin.outpoint)
         each.spent = spent_output(each.fields, each.txin.outpoint, traits)
         if each.spent is None:
-            _check_unknown_coin(found, each)
+            if each.ours and not each.complete:
+                raise found.firmware.error(PsbtProblem.MISSING_UTXO)
             unknown.append(index)
             continue
         _examine(found, index, each, each.spent)
@@ -123,12 +124,6 @@ def input_addresses(raw: bytes, firmware: Firmware) -> list[Address]:
     except Malformed as error:
         raise firmware.error(PsbtProblem.INVALID, detail=str(error)) from None
     return addresses
-
-
-def _check_unknown_coin(found: Review, each: Input) -> None:
-    checked_later = Check.EVERY_COIN_KNOWN in found.firmware.psbt.checks
-    if each.ours and not each.complete and not checked_later:
-        raise found.firmware.error(PsbtProblem.MISSING_UTXO)
 
 
 def _examine(found: Review, index: int, each: Input, coin: TxOut) -> None:

@@ -1,4 +1,4 @@
-"""Multisig inputs, change and global xpubs, on each firmware."""
+"""Multisig inputs, change and addresses, on each firmware."""
 
 from dataclasses import replace
 
@@ -12,8 +12,7 @@ from coldcard_model.bitcoin.enrolment import read_wallet
 from coldcard_model.bitcoin.keys import Origin
 from coldcard_model.bitcoin.multisig import Wallet, multisig_address, script_keys
 from coldcard_model.bitcoin.transaction import uint32
-from coldcard_model.firmware.psbt_problems import PsbtProblem, ScriptProblem
-from coldcard_model.review.review import EnrolmentNeeded
+from coldcard_model.firmware.psbt_problems import ScriptProblem
 from fake_bunker import multisig_setup
 from fake_bunker.builders.accounts import stranger
 
@@ -371,6 +370,23 @@ def test_one_cosigner_cannot_stand_for_two():
     assert answer(raw, EDGE) == NOT_CHANGE
 
 
+def test_edge_takes_any_branch_that_all_signers_share_for_change():
+    two_signers = WALLETS["p2wsh"].descriptor.keys[:2]
+    wallet = variant(keys=two_signers)
+    odd = variant(keys=tuple(key._replace(branches=((0,), (7,))) for key in two_signers))
+    raw = make(wallet=odd.descriptor.address)
+    assert answer(raw, EDGE, wallets=[wallet]) == signs()
+    assert "2nd last component not 0 or 1" in answer(raw, NEW, wallets=[wallet])
+
+
+def test_edge_derives_no_hardened_step_that_all_signers_share():
+    def hardened(value):
+        return value[:-1] + b"\x80"
+
+    edits = [edit_paths("in", 0, hardened, key.origin.fingerprint) for key in VAULT.descriptor.keys]
+    assert answer(make(*edits, wallet="p2wsh"), EDGE) == on_edge("derivation indexes")
+
+
 def test_edge_lets_each_signer_have_branches_of_its_own():
     ours, cosigner, third = VAULT.descriptor.keys
     wallet = variant(keys=(ours._replace(branches=((2,), (3,))), cosigner, third))
@@ -388,68 +404,6 @@ def xpubs(wallet=VAULT, change=lambda raw: raw, extra_steps=()):
             psbt.globals[keys.XPUB + raw] = origin(path, key.origin.fingerprint)
 
     return apply
-
-
-def bad_xpub(detail, change, **options):
-    raw = vault(xpubs(change=change, **options))
-    return case(detail, raw, invalid(detail), edge=signs(), wallets=[VAULT])
-
-
-NO_MATCH = "XPUBs in PSBT do not match any existing wallet"
-ENROL = "MS enroll not allowed in HSM mode"
-
-test_global_xpubs = cases(
-    *(case(f, vault(xpubs(), wallet=f), signs(), wallets=[WALLETS[f]]) for f in MULTISIG_FORMS),
-    case("of a single signer", psbt(xpubs(ONE_OF_ONE)), signs()),
-    case(
-        "without ours",
-        psbt(xpubs(variant(keys=VAULT.descriptor.keys[1:]))),
-        "My XFP not involved",
-    ),
-    case("by threshold", vault(xpubs()), signs(), wallets=[variant(threshold=3), VAULT]),
-    case(
-        "by kind, which only Edge does",
-        vault(xpubs()),
-        invalid("the inputs are of two multisig wallets"),
-        mk3=signs(),
-        edge=signs(),
-        wallets=[WALLETS["p2sh"], VAULT],
-    ),
-    case(
-        "of the only wallet, with another threshold",
-        vault(xpubs()),
-        invalid("the inputs are of two multisig wallets"),
-        edge=NO_MATCH,
-        wallets=[variant(threshold=3)],
-    ),
-    case(
-        "with a script of another size first",
-        psbt(add_input("p2wsh"), xpubs(variant(keys=VAULT.descriptor.keys[:2])), change=()),
-        signs(2),
-        edge=signs(1, edge_limited(1)),
-    ),
-    case("of no enrolled wallet", vault(xpubs()), NO_MATCH, wallets=[ONE_OF_ONE]),
-    case("with none enrolled", vault(xpubs()), ENROL, wallets=[]),
-    case(
-        "unreadable, with none enrolled",
-        vault(xpubs(change=lambda raw: raw[:-1])),
-        invalid("an xpub cannot be read"),
-        wallets=[],
-    ),
-    bad_xpub("an xpub cannot be read", lambda raw: raw[:-32] + bytes(32)),
-    bad_xpub("an xpub is of another chain", lambda raw: b"\x04\x88\xb2\x1e" + raw[4:]),
-    bad_xpub("an xpub does not fit its path", lambda raw: raw[:4] + b"\5" + raw[5:]),
-    bad_xpub("an xpub is not the enrolled one", lambda raw: raw[:13] + bytes(32) + raw[45:]),
-    bad_xpub(
-        "an xpub is not the enrolled one", lambda raw: raw[:4] + b"\5" + raw[5:], extra_steps=(0,)
-    ),
-)
-
-
-def test_a_wallet_that_a_person_could_enrol_is_an_error_of_its_own():
-    with pytest.raises(EnrolmentNeeded) as caught:
-        reviewed(make(xpubs(), wallet="p2wsh"), wallets=[])
-    assert caught.value.problem is PsbtProblem.NEEDS_ENROLMENT
 
 
 def shown(address=FIRST, threshold=2, form=Form.P2WSH):

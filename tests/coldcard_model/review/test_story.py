@@ -59,6 +59,10 @@ def test_a_payment_on_the_mk3_whose_script_warning_is_not_counted():
     )
 
 
+def test_the_mk3_has_no_alert_for_a_script_warning_alone():
+    assert story(MK3, pay=[Payment(9_000, b"\x51")]).startswith("0.00009000 XTN\n - to script")
+
+
 def test_a_self_transfer():
     assert story(NEW, pay=0, inputs=2) == (
         "Consolidating 0.00050000 XTN\nwithin wallet.\n\nNetwork fee 0.00000200 XTN\n\n"
@@ -186,5 +190,6 @@ def test_ten_relative_locks_are_shown(heights, times, shown):
     notes = locks(*range(1, heights + 1), *range(BY_TIME + 1, BY_TIME + times + 1))
     assert [note.count("\n") - 2 for note in notes] == shown
     cut = f"Showing only {shown[0]} with highest values.\n\n {heights - 1}.  {heights} blocks"
+    assert notes[0].startswith(f"Block height RTL: {heights} inputs have")
     assert (cut in notes[0]) is (shown[0] < heights)
     assert ("\n\n 0.  1 blocks" in notes[0]) is (heights + times <= 10)
