@@ -9,11 +9,14 @@ from typing import Any, Literal
 
 import msgspec
 
+_FOLD_MARK = ("⋯".encode(), b"\\u22ef")
+"""Every preview has it, so it is escaped here and not left to the slow way."""
+
 
 def encode(value: Any, order: Literal["sorted"] | None = None) -> bytes:
     """One line of ASCII, with a space after each comma and colon."""
     try:
-        compact = msgspec.json.encode(value, order=order)
+        compact = msgspec.json.encode(value, order=order).replace(*_FOLD_MARK)
         if compact.isascii():
             return msgspec.json.format(compact, indent=0)
     except UnicodeEncodeError:

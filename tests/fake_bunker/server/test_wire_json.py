@@ -7,7 +7,14 @@ import pytest
 from fake_bunker import FakeBunker
 from fake_bunker.server import wire_json
 
-TEXTS = ['{"b": [1, 2.5, null], "a": "<\\n\\"x"}', '["\\u22ef"]', '["\\ud800"]', str(10**30), "{}"]
+TEXTS = [
+    '{"b": [1, 2.5, null], "a": "<\\n\\"x"}',
+    '["\\u22ef"]',
+    '["\\u00e9"]',
+    '["\\ud800"]',
+    str(10**30),
+    "{}",
+]
 
 
 @pytest.mark.parametrize("text", [*TEXTS, json.dumps(FakeBunker().state()["status"])], ids=len)
