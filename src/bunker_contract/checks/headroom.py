@@ -2,8 +2,8 @@
 
 from coldcard_model import MAX_REFUSALS
 
-from ..analysis.budgets import budget_status
-from ..analysis.tick_wrap import tick_wrap as read_tick_wrap
+from ..analysis.live.budgets import budget_status
+from ..analysis.live.tick_wrap import tick_wrap as read_tick_wrap
 from ..engine import guards
 from ..engine.endings import fail, hold, skip, warn
 from ..engine.observer import Observer

@@ -12,7 +12,9 @@ from ..engine.probes import Probe
 from ..engine.target import Target
 from .surprises import surprised
 
-_NO_TAPROOT = "this firmware may not pay a Taproot address, and no other probe gets that far"
+_NO_PROBE = (
+    "no probe gets this far on every firmware that fits: an Mk3, for one, pays no Taproot address"
+)
 
 
 async def signs(
@@ -23,7 +25,7 @@ async def signs(
     `if_proved` tests only the credentials, which is enough where a hash has proved the rules and
     the hidden budget allows no more.
     """
-    usable = [probe for probe in choices if target.can_take(probe)] or skip(_NO_TAPROOT)
+    usable = [probe for probe in choices if _works_as_planned(target, probe)] or skip(_NO_PROBE)
     if if_proved and target.running.proved_by_hash:
         usable.append(if_proved)
     entry = await target.send(*usable, meant_for=number)
@@ -41,8 +43,8 @@ async def rejects(target: Target, number: int | None, probe: Probe) -> str:
 
     `number` is the rule whose condition is being tested, or None if no rule should be tried.
     """
-    if not target.can_take(probe):
-        skip(_NO_TAPROOT)
+    if not _works_as_planned(target, probe):
+        skip(_NO_PROBE)
     planned = _verdict(target, target.expected_policies[0], probe)
     spends_it_all = number and _point(planned, number).problem is RuleProblem.OVER_BUDGET
     if spends_it_all and target.hidden:
@@ -58,6 +60,15 @@ async def rejects(target: Target, number: int | None, probe: Probe) -> str:
             "so the device did not get as far as this condition"
         )
     return f"refused {probe}: {point}"
+
+
+def _works_as_planned(target: Target, probe: Probe) -> bool:
+    """Whether the same rule signs it, or none, on every firmware that fits."""
+    planned = target.deployment.policy
+    if not all(probe.suits(planned, firmware) for firmware in target.running.firmwares):
+        return False
+    signer = _verdict(target, planned, probe).rule
+    return all(_verdict(target, each, probe).rule == signer for each in target.expected_policies)
 
 
 def _point(verdict: Verdict, number: int | None) -> Objection:

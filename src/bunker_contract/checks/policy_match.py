@@ -6,8 +6,8 @@ from typing import NoReturn
 from coldcard_model import Policy
 from coldcard_model.bitcoin import paths
 
-from ..analysis.differences import differences
-from ..analysis.fitting import release_names
+from ..analysis.summary.differences import differences
+from ..analysis.summary.fitting import release_names
 from ..config import Deployment, PolicySource
 from ..engine.endings import fail, hold
 from ..engine.running import Evidence, hash_can_prove, with_hash

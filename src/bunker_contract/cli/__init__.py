@@ -9,6 +9,7 @@ import click
 
 from ..text import printable
 from . import policy, recording, setup, validate
+from .common import CannotVerify
 
 _NAGIOS_UNKNOWN = 3
 _UNDER_NAGIOS = "bunker_contract.nagios"
@@ -25,7 +26,11 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with _errors_as_unknown(ctx):
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except KeyboardInterrupt:
+                # click would exit 1, which here is a verdict.
+                raise CannotVerify("interrupted") from None
 
 
 @contextmanager

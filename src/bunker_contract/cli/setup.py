@@ -63,7 +63,7 @@ def init(
         write_atomically(policy_file, json.dumps(policy, indent=2) + "\n")
         done = f"Wrote {output} and {policy_file}. Review both"
     else:
-        done = f"Wrote {output} but the policy is hidden. Save it as {policy_file}"
+        done = f"Wrote {output} but the policy is hidden or unreadable. Save it as {policy_file}"
     say(f"{done}, then: hsm-validate run --passive --config {output}")
 
 

@@ -10,7 +10,7 @@ from ckbunker_client import BunkerClient, Options, Password, Totp
 from coldcard_model import Firmware, Policy
 from coldcard_model.bitcoin.chain import Chain
 
-from ..analysis.fitting import loaded_by_each
+from ..analysis.summary.fitting import loaded_by_each
 from .errors import blaming
 from .secrets import Secret
 from .wallet import WatchedWallet

@@ -8,7 +8,7 @@ from ckbunker_client import Status
 from coldcard_model.bitcoin.chain import CHAINS
 from fake_bunker.builders.policies import names_in
 
-from ..analysis.summary_reader import read_status
+from ..analysis.summary.reader import read_status
 
 _CONFIG = """\
 # Written from what the bunker shows. REVIEW IT, and the policy file: a wrong policy on

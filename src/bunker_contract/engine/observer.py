@@ -6,7 +6,6 @@ from ckbunker_client import BunkerClient, Status
 from coldcard_model import Policy
 
 from ..config import Deployment
-from .probes import Probe
 from .running import RunningPolicy, read_running
 
 
@@ -55,7 +54,3 @@ class Observer:
         fitting = self.running.firmwares
         policies = [each for each in self.deployment.policies if each.firmware in fitting]
         return policies or [self.deployment.policy]
-
-    def can_take(self, probe: Probe) -> bool:
-        """Whether the policy would see this probe as planned, on every firmware that fits."""
-        return all(probe.suits(self.deployment.policy, each) for each in self.running.firmwares)

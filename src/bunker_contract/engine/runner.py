@@ -5,7 +5,7 @@ from time import perf_counter
 
 from ckbunker_client import BunkerError
 
-from ..analysis.budgets import budget_status
+from ..analysis.live.budgets import budget_status
 from . import causes
 from .check import Check
 from .endings import Ended

@@ -7,8 +7,8 @@ from enum import Enum, auto
 from ckbunker_client import HsmStatus
 from coldcard_model import FIRMWARES, Firmware, Policy, after_reboot
 
-from ..analysis.fitting import EVERY_FIRMWARE
-from ..analysis.summary_reader import read_status
+from ..analysis.summary.fitting import EVERY_FIRMWARE
+from ..analysis.summary.reader import read_status
 from ..config import Deployment, PolicySource
 
 _ANY_LOCKER_READS = range(1, 101)

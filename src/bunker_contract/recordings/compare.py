@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, Firmware
 
-from ..analysis.fitting import loaded_by_each
-from ..analysis.summary_reader import read_status
+from ..analysis.summary.fitting import loaded_by_each
+from ..analysis.summary.reader import read_status
 from .format import Json
 from .masks import comparable
 from .replay import replay

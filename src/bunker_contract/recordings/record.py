@@ -12,7 +12,7 @@ from ckbunker_client import Password, Totp, Traffic
 from fake_bunker import ALICE_SECRET, MNEMONIC, FakeBunker
 from fake_bunker.builders.policies import names_in
 
-from ..analysis.summary_reader import UNKNOWN_BOOT_CODE, read_status
+from ..analysis.summary.reader import UNKNOWN_BOOT_CODE, read_status
 from ..config import Deployment
 from ..engine.target import Target
 from .format import FORMAT, Json, flat_status, reply, status_delta

@@ -1,17 +1,20 @@
 """On every firmware, untold: a healthy deployment passes, and each drift is found and named."""
 
+from dataclasses import replace
 from functools import cache
+from itertools import count
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bunker_contract.checks.plan import plan
+from bunker_contract.config import PolicySource
 from bunker_contract.config.wallet import WatchedWallet
 from bunker_contract.strategies import policies
 from coldcard_model import FIRMWARES, RELEASES_BETWEEN, load_policy, summarise
 from fake_bunker import TWO_TIER, DescriptorAccount, FakeBunker, multisig_setup
-from tests.common import USERS, run
+from tests.common import PAYEES, USERS, run
 from tests.common.deployments import PRIVATE, TAPROOT_PAYEE, expecting, validate
 
 from .drifts import DRIFTS, HEALTHY
@@ -125,6 +128,44 @@ async def test_no_probe_pays_taproot_where_the_firmware_may_not(firmware):
         firmware == MK3
     )
     assert ("rule1_without_password_rejects" in result.skipped) == (firmware == MK3)
+
+
+async def test_no_probe_pays_an_address_that_the_firmware_holds_in_another_spelling():
+    policy = {"rules": [{"whitelist": [PAYEES[0].upper()]}], "allow_sl": 13}
+    result = await validate(expecting(policy), running(policy, MK3))
+    assert (result.code, "self-transfer" in result.outcomes["rule1_auto_approves"].seen) == (
+        0,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"msg_paths": ["m/84h/1h/0h/0/*"]}, 0),
+        ({"msg_paths": ["m/84h/1h/0h/0/7"]}, 0),
+        ({"msg_paths": ["m/84h/1h/0h/0/7"], "allow_sl": 100}, 0),
+        ({"msg_paths": ["m/84h/1h/0h/0/7", "m/1"]}, 1),
+        ({"msg_paths": ["any"]}, 1),
+        ({"msg_paths": []}, 1),
+    ],
+    ids=count(),
+)
+async def test_the_shorthand_allows_its_message_path_and_at_most_its_siblings(change, code):
+    document = {key: TWO_TIER[key] for key in ("period", "rules", "msg_paths")}
+    shorthand = expecting(document, source=PolicySource.SHORTHAND, message_path="m/84h/1h/0h/0/7")
+    policy = TWO_TIER | {"set_sl": None} | change
+    assert (await validate(shorthand, running(policy, "5.6.1"), passive=True)).code == code
+    pinned = replace(shorthand, pinned_hashes=("0" * 64,))
+    assert (await validate(pinned, running(policy, "5.6.1"), passive=True)).code == code
+    hidden = await validate(shorthand, running(policy | PRIVATE, "5.6.1"), passive=True)
+    assert hidden.code == 2 * code
+
+
+async def test_the_shorthand_without_a_message_path_allows_none():
+    shorthand = expecting(TWO_TIER | {"msg_paths": []}, source=PolicySource.SHORTHAND)
+    result = await validate(shorthand, running(TWO_TIER, "5.6.1"), passive=True)
+    assert "msg_paths: expected none" in result.failed["policy_matches"]
 
 
 async def test_a_taproot_wallet_passes_on_edge_and_fails_elsewhere():

@@ -102,6 +102,15 @@ def test_an_interrupted_run_abandons_nothing_and_reports_that_it_stopped(
     assert (bunker.hazards, bunker.waiting_credentials, len(bunker.payments)) == ([], [], 1)
 
 
+def test_ctrl_c_before_the_run_begins_is_no_verdict(monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bunker_contract.config.load_deployments", interrupt)
+    result = hsm_validate("run")
+    assert (result.exit_code, result.stderr) == (2, "Error: interrupted\n")
+
+
 def test_a_crash_is_no_verdict(live, monkeypatch):
     monkeypatch.setattr("bunker_contract.checks.session.guards", None)
     result = hsm_validate("run", *live, "--passive", "--format", "json")

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from bunker_contract.config import ConfigError, load_deployments
+from bunker_contract.config import ConfigError, PolicySource, load_deployments
 from fake_bunker import ALICE_SECRET, TWO_TIER, FakeBunker, multisig_setup
 from tests.common import FIXTURES, PAYEES, USERS
-from tests.common.deployments import SAMPLE_CONFIG, validate, write_config
+from tests.common.deployments import SAMPLE_CONFIG, expecting, validate, write_config
 
 SAMPLE = SAMPLE_CONFIG.read_text()
 LAUGHS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
@@ -145,21 +145,13 @@ def test_a_missing_secret_is_named_unless_the_name_may_be_the_secret(tmp_path, n
     assert ALICE_SECRET not in str(caught.value) + repr(deployment)
 
 
-@pytest.mark.parametrize(
-    ("paths", "code"),
-    [
-        (["m/84'/1'/0'/0/*"], 0),
-        (["m/84'/1'/0'/0/0"], 0),
-        (["any"], 1),
-        (["m/84'/1'/0'/0/0", "m/1"], 1),
-        ([], 1),
-    ],
-)
-async def test_the_shorthand_allows_its_message_path_and_at_most_its_siblings(paths, code):
+def test_the_shorthand_stands_for_two_rules_and_its_message_paths_siblings():
     [deployment] = load_deployments(SAMPLE_CONFIG)
-    assert (
-        await validate(deployment, FakeBunker(policy=TWO_TIER | {"msg_paths": paths}), passive=True)
-    ).code == code
+    assert deployment.policy == expecting(TWO_TIER | {"set_sl": None, "allow_sl": None}).policy
+    assert (deployment.source, deployment.message_path) == (
+        PolicySource.SHORTHAND,
+        "m/84h/1h/0h/0/0",
+    )
 
 
 async def test_the_copy_that_ckbunker_saves(tmp_path):
