@@ -41,24 +41,26 @@ def sign(found: Review, keys: Keyring, *, finalize: bool, random: Random) -> byt
     Raises DeviceError with a `SigningProblem`. By then the approval has spent the budget.
     """
     _check_change_keys(found, keys)
-    signer = _Signer(found, keys, random)
-    problem = SigningProblem.CANNOT_SIGN
     try:
-        for index, each in enumerate(found.inputs):
-            if each.signing_keys:
-                signer.sign_input(index, each, each.signing_keys)
-            elif each.signing_keys is not None and not each.multisig:
-                # It began on another's key, and leaves the default flag behind.
-                each.fields.setdefault(SIGHASH, uint32(SIGHASH_ALL))
-        if finalize:
-            problem = SigningProblem.CANNOT_FINALIZE
-            return final_transaction(found)
+        _sign_inputs(found, _Signer(found, keys, random))
     except Malformed as error:
-        raise found.firmware.error(problem, detail=str(error)) from None
-    if found.firmware.psbt.states_sighash_all:
-        for fields in found.psbt.inputs:
-            fields[SIGHASH] = uint32(SIGHASH_ALL)
-    return encode(found.psbt.globals, found.psbt.inputs, found.psbt.outputs)
+        raise found.firmware.error(SigningProblem.CANNOT_SIGN, detail=str(error)) from None
+    if not finalize:
+        return encode(found.psbt.globals, found.psbt.inputs, found.psbt.outputs)
+    try:
+        return final_transaction(found)
+    except Malformed as error:
+        raise found.firmware.error(SigningProblem.CANNOT_FINALIZE, detail=str(error)) from None
+
+
+def _sign_inputs(found: Review, signer: "_Signer") -> None:
+    for index, each in enumerate(found.inputs):
+        if each.signing_keys:
+            signer.sign_input(index, each, each.signing_keys)
+        # Having begun on another's key, a firmware leaves the default flag behind.
+        abandoned = each.signing_keys == [] and not each.multisig
+        if abandoned or found.firmware.psbt.states_sighash_all:
+            each.fields.setdefault(SIGHASH, uint32(SIGHASH_ALL))
 
 
 def _check_change_keys(found: Review, keys: Keyring) -> None:

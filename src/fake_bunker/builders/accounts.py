@@ -43,6 +43,7 @@ class DescriptorAccount:
     descriptor: str
 
     def __call__(self, change: bool, index: int) -> Address:
+        """The receiving or change address with this index."""
         return _account(self.descriptor)(change, index)
 
 
