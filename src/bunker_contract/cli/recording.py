@@ -23,6 +23,8 @@ from .common import (
 if TYPE_CHECKING:
     from coldcard_model import Firmware
 
+    from ..recordings.compare import Comparison
+
 
 @click.command()
 @config_option
@@ -41,7 +43,6 @@ def record(config: Path, url: str | None, bunker: str | None, output: Path) -> N
 
     from ..checks.plan import plan
     from ..config import ConfigError
-    from ..recordings.compare import with_fitting_firmware
     from ..recordings.record import Recorder
     from .execution import INTERRUPTED, Job, run_jobs
 
@@ -57,11 +58,10 @@ def record(config: Path, url: str | None, bunker: str | None, output: Path) -> N
     except (ConfigError, ValueError) as error:
         raise CannotVerify(str(error)) from None
     # The run cost the device something, so it is saved even if the fake cannot play it.
-    try:
-        recording = asyncio.run(with_fitting_firmware(recording))
-    finally:
-        write_atomically(output, json.dumps(recording, indent=1) + "\n")
-    sys.exit(_compare_file(output, None))
+    write_atomically(output, json.dumps(recording, indent=1) + "\n")
+    comparison = _compare_file(output, None)
+    write_atomically(output, json.dumps(comparison.recording, indent=1) + "\n")
+    sys.exit(int(bool(comparison.differences)))
 
 
 @click.command()
@@ -72,28 +72,25 @@ def compare(recordings: tuple[Path, ...], firmware: "Firmware | None") -> None:
 
     The fake runs the firmware that the recording names, or the one that fits it.
     """
-    sys.exit(max(_compare_file(path, firmware) for path in recordings))
+    differing = [path for path in recordings if _compare_file(path, firmware).differences]
+    sys.exit(int(bool(differing)))
 
 
-def _compare_file(path: Path, firmware: "Firmware | None") -> int:
+def _compare_file(path: Path, firmware: "Firmware | None") -> "Comparison":
     import asyncio
 
-    from coldcard_model import DEFAULT_FIRMWARE, DeviceError, NotModelled
+    from coldcard_model import DeviceError, NotModelled
 
-    from ..recordings import compare as comparison
+    from ..recordings.compare import compare_on_best_fit
     from ..recordings.format import read_recording
 
     try:
-        recording = read_recording(path)
-        if firmware:
-            recording = comparison.on_firmware(recording, firmware)
-        recording = asyncio.run(comparison.with_fitting_firmware(recording))
-        found = asyncio.run(comparison.compare(recording))
+        comparison = asyncio.run(compare_on_best_fit(read_recording(path), firmware))
     except (OSError, ValueError, DeviceError, NotModelled) as error:
         raise CannotVerify(f"{path} cannot be played as a recording: {error}") from None
     except (LookupError, TypeError, AttributeError, RecursionError, ExceptionGroup) as error:
         raise CannotVerify(f"{path} cannot be played as a recording: {error!r}") from None
-    release = recording["device"].get("firmware", DEFAULT_FIRMWARE.release)
+    recording, found = comparison
     total = f"{path}: {len(found)} difference(s) in {len(recording['steps'])} steps"
-    say("\n".join([*found, f"{total}, on firmware {release}"]))
-    return int(bool(found))
+    say("\n".join([*found, f"{total}, on firmware {recording['device']['firmware']}"]))
+    return comparison

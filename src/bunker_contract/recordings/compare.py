@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, Firmware
 
@@ -30,42 +31,53 @@ _EXCERPT_LENGTH = 300
 async def compare(recording: Json, firmware: Firmware | None = None) -> list[str]:
     """One entry for each difference, on this firmware or else the one that the recording names."""
     if firmware:
-        recording = on_firmware(recording, firmware)
+        recording = _on_firmware(recording, firmware)
     return list(differences(recording, await replay(recording)))
 
 
-def on_firmware(recording: Json, firmware: Firmware) -> Json:
-    """The recording, with its device said to run this firmware."""
+class Comparison(NamedTuple):
+    """A recording that names its firmware, and where the fake differs from it there."""
+
+    recording: Json
+    differences: list[str]
+
+
+async def compare_on_best_fit(recording: Json, firmware: Firmware | None = None) -> Comparison:
+    """As `compare`, but a live recording that names no firmware gets the one that differs least.
+
+    A status leaves several open, which their previews and errors then tell apart.
+    """
+    if firmware:
+        named = [_on_firmware(recording, firmware)]
+    elif "firmware" in recording["device"]:
+        named = [recording]
+    else:
+        named = [_on_firmware(recording, each) for each in _candidates(recording)]
+    comparisons = []
+    for each in named:
+        comparisons.append(Comparison(each, await compare(each)))
+        if not comparisons[-1].differences:
+            break
+    return min(comparisons, key=lambda comparison: len(comparison.differences))
+
+
+def _on_firmware(recording: Json, firmware: Firmware) -> Json:
     device = recording["device"] | {"firmware": firmware.release}
     if firmware.hardware:
         device["hardware"] = True
     return recording | {"device": device}
 
 
-async def with_fitting_firmware(recording: Json) -> Json:
-    """A live recording that names no firmware gets the one on which the fake differs least.
-
-    A status leaves several open, which their previews and errors then tell apart.
-    """
-    if "live" not in recording or "firmware" in recording["device"]:
-        return recording
-    counts = {}
-    for firmware in _candidates(recording):
-        counts[firmware] = len(await compare(recording, firmware))
-        if counts[firmware] == 0:
-            break
-    return on_firmware(recording, min(counts, key=counts.__getitem__, default=DEFAULT_FIRMWARE))
-
-
 def _candidates(recording: Json) -> list[Firmware]:
     """The modelled ones that fit the first status, or if none does, all that load the policy."""
+    if "live" not in recording:
+        return [DEFAULT_FIRMWARE]
     status = recording["initial_status"]
     loading = [policy.firmware for policy in loaded_by_each(recording["device"]["policy"])]
     modelled = [firmware for firmware in loading if firmware.release in FIRMWARES]
     reading = read_status(status.get("hsm.summary") or "", status.get("hsm.policy_hash"))
-    if reading:
-        return [firmware for firmware in modelled if firmware in reading.firmwares] or modelled
-    return modelled
+    fitting = [firmware for firmware in modelled if reading and firmware in reading.firmwares]
+    return fitting or modelled or [DEFAULT_FIRMWARE]
 
 
 def differences(real: Json, fake: Json) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """`hsm-validate record`: it keeps no secret, and the fake agrees with what the fake said."""
 
 import json
+from threading import Thread
 
 import pytest
 
-from bunker_contract.engine.target import Target
+from bunker_contract.cli.common import say_progress
+from ckbunker_client import Cause, SyncBunkerClient
 from fake_bunker import TWO_TIER, User, multisig_setup
 from tests.common import USERS
 from tests.common.deployments import ANOTHER_SEED, hsm_validate, skip_real_waits, write_config
@@ -80,17 +82,25 @@ def test_a_period_that_ends_meanwhile_makes_no_difference(bunker, record, tmp_pa
     assert '"event": "advance"' in (tmp_path / "run.json").read_text()
 
 
-def test_it_holds_the_turn_throughout_and_says_so(record, monkeypatch):
-    idle = []
-    read_status = Target.read_status
+def test_it_holds_the_turn_even_while_it_waits_and_says_so(bunker, bunker_url, record, monkeypatch):
+    payouts = []
 
-    async def noting(target):
-        idle.append(target.client._holds.is_idle)
-        return await read_status(target)
+    def pay():
+        with SyncBunkerClient(bunker_url) as worker:
+            payouts.append(worker.submit_psbt(bunker.psbt(1), timeout=0.05))
 
-    monkeypatch.setattr(Target, "read_status", noting)
+    def pay_during_the_wait(text):
+        if "waiting" in text:
+            worker = Thread(target=pay)
+            worker.start()
+            worker.join()
+        say_progress(text)
+
+    monkeypatch.setattr("bunker_contract.cli.recording.say_progress", pay_during_the_wait)
     assert "record holds the turn until it ends" in record()
-    assert idle[0] is False, "even the first status is read within the turn"
+    assert [(payout.cause, "turn" in payout.reason) for payout in payouts] == [
+        (Cause.TIMEOUT, True)
+    ]
 
 
 @pytest.mark.bunker(policy=None)
