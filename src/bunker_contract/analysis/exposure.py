@@ -10,7 +10,7 @@ from coldcard_model.review.outputs import FEE_WARNING_PERCENT
 from .periods import budgets_in
 from .requests.callers import Caller, approves, users_of
 from .requests.destinations import payable
-from .sources import FirmwareChoice, PolicySource, read_policy
+from .sources import FirmwareChoice, PolicySource, read_policy, require_few_rules
 from .words import DAY, HOUR, MINUTE, WEEK, rule_numbers
 
 MOST_USERS_IN_FULL = 10
@@ -63,8 +63,10 @@ class Exposure:
 def policy_exposure(policy: PolicySource, *, firmware: FirmwareChoice = None) -> Exposure:
     """The most that can leave in an hour, a day and a week. Raises PolicyError."""
     loaded = read_policy(policy, firmware)
+    require_few_rules(loaded)
     callers = _exposures(loaded)
-    rebooted = _exposures(after_reboot(loaded))
+    saved = after_reboot(loaded)
+    rebooted = () if saved.rules == loaded.rules else _exposures(saved)
     if rebooted == callers:
         rebooted = ()
     return Exposure(callers, rebooted, tuple(_notes(loaded)))
@@ -75,9 +77,7 @@ def _exposures(policy: Policy) -> tuple[CallerExposure, ...]:
     exposures = []
     for caller in _callers(policy):
         signing = {
-            number: rule
-            for number, rule in enumerate(policy.rules, 1)
-            if approves(policy, rule, caller)
+            number: rule for number, rule in enumerate(policy.rules, 1) if approves(rule, caller)
         }
         rules = [rule for number, rule in signing.items() if paying[number - 1]]
         exposures.append(

@@ -17,6 +17,7 @@ from fake_bunker.builders.policies import read_policy_file
 
 from . import offline
 
+MOST_RULES = 250
 CAPS = ("max_amount", "per_period")
 
 PolicySource = Mapping[str, Any] | str | PathLike[str]
@@ -48,6 +49,14 @@ def read_policy(source: PolicySource, firmware: FirmwareChoice) -> Policy:
         return offline.load(document, profile)
     except PolicyError as error:
         raise not_loaded(source, profile, error) from None
+
+
+def require_few_rules(policy: Policy) -> None:
+    """For the questions whose cost grows faster than the rules. Raises ValueError."""
+    if len(policy.rules) > MOST_RULES:
+        raise ValueError(
+            f"a policy has {len(policy.rules):,} rules, and at most {MOST_RULES} are analysed"
+        )
 
 
 def not_loaded(source: PolicySource, firmware: Firmware, error: PolicyError) -> PolicyError:

@@ -122,7 +122,9 @@ def _whitelist_objections(rule: Rule, spend: Spend, firmware: Firmware) -> Itera
     if not rule.attested:
         payees = [payout.address for payout in payouts.values()]
         if not rule.listed.issuperset(payees):
-            stranger = next(each for each in table_order(payees) if each not in rule.listed)
+            if len(payees) > 1:
+                payees = table_order(payees)
+            stranger = next(each for each in payees if each not in rule.listed)
             yield firmware.objection(RuleProblem.NOT_WHITELISTED, address=stranger)
         return
     for index, payout in payouts.items():

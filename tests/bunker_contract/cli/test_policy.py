@@ -144,7 +144,7 @@ def test_diff(files):
 
 
 def test_a_diff_that_cannot_decide_exits_2(files, monkeypatch):
-    monkeypatch.setattr("bunker_contract.analysis.diff.more_money.MOST_STEPS", 0)
+    monkeypatch.setattr("bunker_contract.analysis.diff.access.MOST_STEPS", 0)
     result = validate("policy", "diff", "old.json", "new.json")
     assert (result.exit_code, "Cannot decide" in result.output) == (2, True)
 

@@ -12,9 +12,10 @@ from coldcard_model import Policy, after_reboot
 
 from ..offline import likely_chain
 from ..requests.sketches import unlisted_address
-from ..sources import FirmwareChoice, PolicySource, read_policy
+from ..sources import FirmwareChoice, PolicySource, read_policy, require_few_rules
+from .access import Access, Reach
 from .examples import Request, Series
-from .more_money import RaidSearch, Reach, smallest_payments
+from .more_money import RaidSearch, smallest_payments
 from .new_payments import Undecided, new_payments
 from .series import NoSeries, series_for
 from .settings import wider_settings
@@ -68,13 +69,16 @@ class _Findings:
 def diff_policies(
     old: PolicySource, new: PolicySource, *, firmware: FirmwareChoice = None
 ) -> PolicyDiff:
-    """Compare two policies by what a caller can get done under each. Raises PolicyError.
+    """Compare two policies by what a caller can get done under each.
 
     The new one is looser if some caller can get a payment signed that the old one never signs, can
     move more in some span of time than it ever lets them, or gains by a setting.
+    Raises PolicyError, and ValueError for too many rules.
     """
     before = _Side("OLD", read_policy(old, firmware))
     after = _Side("NEW", read_policy(new, firmware))
+    require_few_rules(before.policy)
+    require_few_rules(after.policy)
     looser = _beyond(after, before)
     tighter = _beyond(before, after)
     notes = [f"NEW may also be tighter: {change.text}" for change in tighter.undecided]
@@ -120,9 +124,10 @@ def _singly(wider: _Side, narrower: _Side, stranger: str) -> Iterator[Change]:
 
 
 def _in_sum(wider: _Side, narrower: _Side, stranger: str) -> Iterator[Change]:
+    access = Access(wider.policy, narrower.policy, stranger)
     shown: set[int] = set()
     for smallest in smallest_payments(narrower.policy):
-        search = RaidSearch(wider.policy, narrower.policy, stranger, smallest)
+        search = RaidSearch(access, smallest)
         seen: set[Reach] = set()
         for index in sorted(search.suspects() - shown):
             try:

@@ -9,37 +9,17 @@ with: money that may only go to the cold wallet is of no use to a thief. So this
 of kinds, with one kind for each rule of the wider policy, the boldest that it signs.
 """
 
+from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import cache
-from itertools import islice
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
 
-from coldcard_model import Policy, Rule
+from coldcard_model import Policy
 
-from ..periods import greatest_advantage
-from ..requests.callers import Caller, approves, least_welcome_caller, smallest_callers
-from ..requests.sketches import Sketch, boldest, ceiling, could_object, distinct_payees
-from .new_payments import MOST_CALLERS, Undecided
-
-MOST_STEPS = 20_000
-"""How many combinations of rules one search tries."""
-
-
-class Reach(NamedTuple):
-    """Rules of the two policies, by index."""
-
-    wider: frozenset[int] = frozenset()
-    narrower: frozenset[int] = frozenset()
-
-    def union(self, other: "Reach") -> "Reach":
-        """The rules in either."""
-        return Reach(self.wider | other.wider, self.narrower | other.narrower)
-
-    def common(self, other: "Reach") -> "Reach":
-        """The rules in both."""
-        return Reach(self.wider & other.wider, self.narrower & other.narrower)
+from ..requests.callers import Caller
+from ..requests.sketches import Sketch
+from .access import Access, Reach
 
 
 @dataclass(frozen=True)
@@ -49,36 +29,29 @@ class Raid:
     caller: Caller
     kinds: tuple[Sketch, ...]
     reach: Reach
+    smallest: int
+    """No payment of theirs has fewer sats."""
 
 
 class RaidSearch:
     """Finds raids, in payments of at least `smallest` sats, that gain under the wider policy."""
 
-    def __init__(self, wider: Policy, narrower: Policy, stranger: str, smallest: int) -> None:
+    def __init__(self, access: Access, smallest: int) -> None:
+        self._access = access
         self._smallest = smallest
-        self._wider = wider
-        self._narrower = narrower
-        self._stranger = stranger
-        self._every_rule = (*wider.rules, *narrower.rules)
-        self._steps = 0
-        self._kinds = cache(self._find_kinds)
-        self._callers = cache(self._find_callers)
-        self._signers = cache(self._find_signers)
-        self._approvers = cache(self._find_approvers)
-        advantage = Fraction(1)
-        if wider.period and narrower.period:
-            advantage = greatest_advantage(wider.period, narrower.period)
+        self._open = access.open_to(smallest)
+        advantage = access.advantage
         # A raid gains if the worth of the wider rules that it reaches exceeds the narrower's cost.
         self._cost = {
             index: rule.per_period * advantage.denominator
-            for index, rule in enumerate(narrower.rules)
+            for index, rule in enumerate(access.narrower.rules)
             if rule.per_period is not None
         }
         endless = sum(self._cost.values()) + 1
         self._worth = {
             index: endless if rule.per_period is None else rule.per_period * advantage.numerator
-            for index, rule in enumerate(wider.rules)
-            if boldest(wider, rule, stranger).sats >= smallest
+            for index, rule in enumerate(access.wider.rules)
+            if index in self._open.wider
         }
         self._offsets = self._offset_budgets()
 
@@ -88,21 +61,26 @@ class RaidSearch:
 
     def raid_through(self, first: int) -> Raid | None:
         """A gaining raid that reaches this rule, or None if there is none. Raises Undecided."""
-        order = [first, *(index for index in self._worth if index != first)]
-        pending = [(raid, 1) for raid in self._extensions(Raid(Caller(), (), Reach()), first)]
+        nothing = Raid(Caller(), (), Reach(), self._smallest)
+        # Each raid goes with the last rule that was added, so that no set is tried in two orders.
+        pending = deque((raid, -1) for raid in self._extensions(nothing, first))
         while pending:
             # Breadth first, so that the example is the simplest.
-            raid, position = pending.pop(0)
+            raid, last = pending.popleft()
             gain = self._gain(raid.reach)
             if gain > 0:
                 return raid
-            others = [index for index in order[position:] if index not in raid.reach.wider]
-            hopes = [self._could_add(index, raid.reach) for index in others]
-            for place, index in enumerate(others):
-                if gain + sum(hopes[place:]) <= 0:
+            hopes = {
+                index: self._could_add(index, raid.reach)
+                for index in self._worth
+                if index > last and index not in raid.reach.wider
+            }
+            best = gain + sum(hopes.values())
+            for index, hope in hopes.items():
+                if best <= 0:
                     break
-                following = order.index(index) + 1
-                pending += [(each, following) for each in self._extensions(raid, index)]
+                pending += [(each, index) for each in self._extensions(raid, index)]
+                best -= hope
         return None
 
     def _gain(self, reach: Reach) -> int:
@@ -115,98 +93,38 @@ class RaidSearch:
         unpaid = sum(part for rival, part in offsets.items() if rival not in reach.narrower)
         return self._worth[index] - unpaid
 
-    def _offset_budgets(self) -> dict[int, dict[int, int]]:
+    def _offset_budgets(self) -> dict[int, Counter[int]]:
         """Set each wider budget against narrower ones that whoever reaches it also reaches.
 
         This only bounds the search, so it need not be the best such assignment.
         """
         spare = dict(self._cost)
-        offsets: dict[int, dict[int, int]] = {index: {} for index in self._worth}
-        for unchanged_only in (True, False):
+        offsets = {index: Counter[int]() for index in self._worth}
+        for rivals_of in (self._access.twins, self._access.covering):
             for index, worth in self._worth.items():
-                rule = self._wider.rules[index]
-                owed = worth - sum(offsets[index].values())
-                for rival, other in enumerate(self._narrower.rules):
-                    if not owed:
-                        break
-                    if not spare.get(rival, 1):
-                        continue
-                    if self._alike(rule, other) or (
-                        not unchanged_only and self._covers(index, rival)
-                    ):
-                        part = min(owed, spare.get(rival, owed))
-                        offsets[index][rival] = offsets[index].get(rival, 0) + part
+                owed = worth - offsets[index].total()
+                if not owed:
+                    continue
+                for rival in sorted(rivals_of(index) & self._open.narrower):
+                    if part := min(owed, spare.get(rival, owed)):
+                        offsets[index][rival] += part
                         owed -= part
                         if rival in spare:
                             spare[rival] -= part
         return offsets
 
-    def _alike(self, rule: Rule, other: Rule) -> bool:
-        """Whether they differ in nothing but their limits, which both leave room for a payment."""
-        with_same_limits = replace(rule, max_amount=other.max_amount, per_period=other.per_period)
-        return with_same_limits == other and ceiling(other) >= self._smallest
-
-    def _covers(self, index: int, rival: int) -> bool:
-        """Whether all who reach the wider rule reach the narrower one too."""
-        other = self._narrower.rules[rival]
-        caller = least_welcome_caller(self._wider.rules[index], other)
-        return approves(self._narrower, other, caller) and all(
-            rival in self._signers(kind).narrower for kind in self._kinds(index)
-        )
-
     def _extensions(self, raid: Raid, index: int) -> Iterator[Raid]:
         """The raid, widened in each smallest way that reaches one more rule."""
-        signers = Reach()
-        for kind in raid.kinds:
-            signers = signers.union(self._signers(kind))
-        for more in self._callers(index):
+        access = self._access
+        signers = reduce(Reach.union, map(access.signers, raid.kinds), Reach())
+        for more, kind in product(access.callers(index), access.kinds(index)):
+            access.count_step()
             caller = raid.caller.joined(more)
-            for kind in self._kinds(index):
-                self._steps += 1
-                if self._steps > MOST_STEPS:
-                    raise Undecided(f"over {MOST_STEPS:,} combinations of budgets would be needed")
-                reach = signers.union(self._signers(kind)).common(self._approvers(caller))
-                # Where the narrower policy has no limit, there is nothing to gain.
-                if reach.narrower <= self._cost.keys():
-                    yield Raid(caller, (*raid.kinds, kind), reach)
-
-    def _find_callers(self, index: int) -> list[Caller]:
-        callers = smallest_callers(self._wider.rules[index], self._every_rule)
-        found = list(islice(callers, MOST_CALLERS))
-        if next(callers, None):
-            raise Undecided(f"more than {MOST_CALLERS:,} sets of its users would have to be tried")
-        return found
-
-    def _find_kinds(self, index: int) -> list[Sketch]:
-        """A rule's smallest and otherwise boldest payments, as far as rules tell them apart."""
-        rule = self._wider.rules[index]
-        bold = replace(
-            boldest(self._wider, rule, self._stranger),
-            sats=self._smallest,
-            data=False,
-            warning=False,
-        )
-        wallets = [bold.wallet] if rule.wallet else [None, bold.wallet]
-        kinds: dict[Reach, Sketch] = {}
-        for wallet in wallets:
-            for payee in distinct_payees(bold.payees, self._every_rule):
-                kind = replace(bold, wallet=wallet, payees=(payee,))
-                kinds.setdefault(self._signers(kind), kind)
-        return list(kinds.values())
-
-    def _find_signers(self, kind: Sketch) -> Reach:
-        def signers(policy: Policy) -> frozenset[int]:
-            rules = enumerate(policy.rules)
-            return frozenset(index for index, rule in rules if not could_object(policy, rule, kind))
-
-        return Reach(signers(self._wider) & frozenset(self._worth), signers(self._narrower))
-
-    def _find_approvers(self, caller: Caller) -> Reach:
-        def approvers(policy: Policy) -> frozenset[int]:
-            rules = enumerate(policy.rules)
-            return frozenset(index for index, rule in rules if approves(policy, rule, caller))
-
-        return Reach(approvers(self._wider), approvers(self._narrower))
+            reach = signers.union(access.signers(kind))
+            reach = reach.common(access.approvers(caller)).common(self._open)
+            # Where the narrower policy has no limit, there is nothing to gain.
+            if reach.narrower <= self._cost.keys():
+                yield Raid(caller, (*raid.kinds, kind), reach, self._smallest)
 
 
 def smallest_payments(narrower: Policy) -> list[int]:

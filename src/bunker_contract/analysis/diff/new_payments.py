@@ -85,9 +85,9 @@ class _Search:
         """Those that some caller of the wider rule lacks for a rival."""
         caller = least_welcome_caller(self.rule, rival)
         missing = set()
-        if not approves(self.narrower, rival, caller._replace(confirmed=True)):
+        if not approves(rival, caller._replace(confirmed=True)):
             missing.add(Aspect.USERS)
-        if not approves(self.narrower, rival, caller._replace(users=rival.users)):
+        if not approves(rival, caller._replace(users=rival.users)):
             missing.add(Aspect.KEYPAD)
         return missing
 
@@ -103,7 +103,7 @@ class _Search:
         callers = smallest_callers(self.rule, rivals)
         for caller in islice(callers, MOST_CALLERS):
             at_keypad = caller._replace(confirmed=True)
-            if not any(approves(self.narrower, rival, at_keypad) for rival in rivals):
+            if not any(approves(rival, at_keypad) for rival in rivals):
                 return caller
         if next(callers, None):
             raise Undecided(f"more than {MOST_CALLERS:,} sets of its users would have to be tried")

@@ -28,7 +28,7 @@ class _Player:
         self.wider = wider
         self.narrower = narrower
         self.stranger = stranger
-        self.smallest = raid.kinds[0].sats
+        self.smallest = raid.smallest
         self.other_budget = sum(narrower.rules[i].per_period or 0 for i in raid.reach.narrower)
 
     def series(self) -> Series:
@@ -100,11 +100,12 @@ class _Player:
         closed = [
             rival
             for index, rival in enumerate(self.narrower.rules)
-            if index not in self.raid.reach.narrower and approves(self.narrower, rival, caller)
+            if index not in self.raid.reach.narrower and approves(rival, caller)
         ]
         for kind in self._kinds_for(rule):
             # A cap does not close a rule, since smaller payments would get through.
-            barriers = [(rival, could_object(self.narrower, rival, kind)) for rival in closed]
+            least = replace(kind, sats=self.smallest)
+            barriers = [(rival, could_object(self.narrower, rival, least)) for rival in closed]
             for spend in transactions(replace(kind, sats=sats), self.stranger):
                 if (
                     spend.sats_sent == sats

@@ -18,9 +18,17 @@ from coldcard_model.bitcoin.chain import Chain
 from .. import offline
 from ..diff.settings import can_leave_hsm_mode
 from ..exposure import self_transfer_trap
-from ..requests.callers import approves, least_welcome_caller
+from ..requests.callers import welcomes
 from ..requests.sketches import boldest, ceiling, could_object, unlisted_address
-from ..sources import CAPS, FirmwareChoice, PolicySource, chosen_firmware, not_loaded, read_document
+from ..sources import (
+    CAPS,
+    FirmwareChoice,
+    PolicySource,
+    chosen_firmware,
+    not_loaded,
+    read_document,
+    require_few_rules,
+)
 from ..summary.fitting import loaded_by_each
 from ..words import counted
 from .firmware_gaps import missing_protections, refused_keys, unpayable_addresses
@@ -71,6 +79,7 @@ def lint_policy(
         loaded = replace(elsewhere[0], firmware=profile)
         rebooted = loaded if profile.dialect.saves_zeros else after_reboot(elsewhere[0])
         found += refused_keys(document, profile, error)
+    require_few_rules(loaded)
     chain = chain or offline.likely_chain(loaded)
     for number, (rule, saved) in enumerate(zip(loaded.rules, rebooted.rules, strict=True), 1):
         traps = [*_in_amounts(rule, saved), *_in_limits(rule)]
@@ -128,10 +137,10 @@ def _between_rules(policy: Policy, chain: Chain) -> Iterator[tuple[str, str]]:
     sketches = [boldest(policy, rule, stranger) for rule in policy.rules]
     for (first, earlier), (second, later) in combinations(enumerate(policy.rules, 1), 2):
         # A second budget for the same people is a deliberate overflow.
-        overflow = earlier.per_period is not None and _welcomes(policy, later, earlier)
+        overflow = earlier.per_period is not None and welcomes(later, earlier)
         if (
             not overflow
-            and _welcomes(policy, earlier, later)
+            and welcomes(earlier, later)
             and not could_object(policy, earlier, sketches[second - 1])
         ):
             text = f"rule #{second} is shadowed: rule #{first} signs all that it would"
@@ -141,11 +150,6 @@ def _between_rules(policy: Policy, chain: Chain) -> Iterator[tuple[str, str]]:
     yield from _split_whitelists(policy)
 
 
-def _welcomes(policy: Policy, rule: Rule, other: Rule) -> bool:
-    """Whether whoever may approve under the other rule may approve under this one."""
-    return approves(policy, rule, least_welcome_caller(other, rule))
-
-
 def _split_whitelists(policy: Policy) -> Iterator[tuple[str, str]]:
     """Each rule against the first that it cannot share a batch with."""
     listing = [(number, rule) for number, rule in enumerate(policy.rules, 1) if rule.whitelist]
@@ -153,8 +157,7 @@ def _split_whitelists(policy: Policy) -> Iterator[tuple[str, str]]:
         admitting = [rule for rule in policy.rules if _admits(rule, later)]
         for first, earlier in listing[:place]:
             if not any(
-                _admits(rule, earlier)
-                and (_welcomes(policy, rule, earlier) or _welcomes(policy, rule, later))
+                _admits(rule, earlier) and (welcomes(rule, earlier) or welcomes(rule, later))
                 for rule in admitting
             ):
                 text = f"the whitelist is split over rule #{first} and rule #{second}"

@@ -2,18 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from coldcard_model import Coin, Payout, Policy, Rule, RuleProblem, Spend, objections
+from coldcard_model import Policy, Rule, Spend, objections
 
 from ..words import listed
-
-_APPROVAL_PROBLEMS = (
-    RuleProblem.NEEDS_USERS,
-    RuleProblem.NEEDS_MORE_USERS,
-    RuleProblem.NEEDS_KEYPAD,
-)
-_ANY_SPEND = Spend((Coin(1),), (Payout(1, change=True, ours=True),))
 
 
 class Caller(NamedTuple):
@@ -44,10 +38,23 @@ def users_of(policy: Policy) -> list[str]:
     return sorted({name for rule in policy.rules for name in rule.users})
 
 
-def approves(policy: Policy, rule: Rule, caller: Caller) -> bool:
+def approves(rule: Rule, caller: Caller) -> bool:
     """Whether the caller has the approvals that the rule asks for, whatever the payment."""
-    found = objections(policy, rule, _ANY_SPEND, caller.users, caller.confirmed, 0)
-    return not any(objection.problem in _APPROVAL_PROBLEMS for objection in found)
+    present = tuple([name for name in rule.users if name in caller.users])
+    return _approves(rule.users, rule.min_users, rule.local_conf, present, caller.confirmed)
+
+
+@lru_cache(maxsize=4096)
+def _approves(
+    users: tuple[str, ...], needed: int, local_conf: bool, present: tuple[str, ...], confirmed: bool
+) -> bool:
+    rule = Rule(users=users, min_users=needed, local_conf=local_conf)
+    return not any(objections(Policy(), rule, Spend((), ()), present, confirmed, 0))
+
+
+def welcomes(rule: Rule, other: Rule) -> bool:
+    """Whether whoever has the approvals for the other rule has those for this one."""
+    return approves(rule, least_welcome_caller(other, rule))
 
 
 def least_welcome_caller(rule: Rule, other: Rule) -> Caller:

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from bunker_contract.analysis import diff_policies
-from bunker_contract.analysis.diff import more_money, new_payments
+from bunker_contract.analysis.diff import access, new_payments
 from bunker_contract.analysis.offline import load
 from bunker_contract.analysis.periods import budgets_in, greatest_advantage, renewals_to_overtake
 from fake_bunker import FakeBunker, Payment
@@ -259,7 +259,7 @@ def test_thirty_users_and_many_changed_rules_are_decided():
 
 
 def test_a_search_that_is_cut_short_proves_nothing(monkeypatch):
-    monkeypatch.setattr(more_money, "MOST_STEPS", 0)
+    monkeypatch.setattr(access, "MOST_STEPS", 0)
     result = diff_policies(policy(ANYONE), policy(ANYONE, ANYONE))
     assert (result.is_looser, "combinations of budgets" in result.undecided[0].text) == (None, True)
     monkeypatch.setattr(new_payments, "MOST_CALLERS", 1)

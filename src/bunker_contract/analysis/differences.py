@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .summary.differences import differences
-
-__all__ = ["differences"]
