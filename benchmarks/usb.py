@@ -12,7 +12,7 @@ from ckcc.client import ColdcardDevice
 from ckcc.protocol import CCProtocolPacker as Pack
 
 from fake_bunker import FakeColdcard
-from fake_bunker.coldcard_socket import serve_usb
+from fake_bunker.coldcard.usb_socket import serve_usb
 
 from .timing import ANYTHING, embit_alone, medians, new_psbts, row
 

@@ -20,7 +20,7 @@ from .builders.policies import ALICE_SECRET, names_in, read_policy_file
 from .bunker import FakeBunker
 from .clock import SystemClock
 from .coldcard import FakeColdcard
-from .settings import DeviceSetup, SetupError, User
+from .coldcard.settings import DeviceSetup, SetupError, User
 
 _LOOPBACK = "127.0.0.1"
 _DEVICE_OPTIONS = [
@@ -91,7 +91,7 @@ def fake_coldcard() -> None:
 @_device_options
 def serve_coldcard(path: Path, port: int, latency: bool, **device: Any) -> None:
     """Serve until interrupted. The first line of output holds the control API's URL."""
-    from .coldcard_socket import SocketError, serve_usb  # `fake-bunker` has no use for it
+    from .coldcard.usb_socket import SocketError, serve_usb  # `fake-bunker` has no use for it
 
     with _blaming_the_policy():
         coldcard = FakeColdcard(clock=SystemClock(), random=Random(), **_setup(**device))

@@ -10,10 +10,8 @@ import pytest
 from ckcc.client import ColdcardDevice
 from ckcc.protocol import CCProtocolPacker as Pack
 
-from fake_bunker import coldcard_delays as delays
-from fake_bunker import coldcard_socket
-from fake_bunker.coldcard import FakeColdcard
-from fake_bunker.coldcard_socket import SocketError, serve_usb
+from fake_bunker.coldcard import FakeColdcard, delays, usb_socket
+from fake_bunker.coldcard.usb_socket import SocketError, serve_usb
 
 
 @pytest.fixture
@@ -108,7 +106,7 @@ def test_callers_without_a_name_or_long_gone_do_not_stop_it(path):
 
 
 def test_a_caller_that_never_reads_holds_it_up_only_once(path, monkeypatch):
-    monkeypatch.setattr(coldcard_socket, "_SEND_TRIES", 2)
+    monkeypatch.setattr(usb_socket, "_SEND_TRIES", 2)
     with served(path):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as deaf:
             deaf.bind(str(path.with_name("deaf")))

@@ -12,9 +12,14 @@ from typing import Any, Unpack, get_args
 
 from coldcard_model import MAX_REFUSALS, DeviceError
 
-from .builders.accounts import DescriptorAccount, SingleForm, multisig_descriptor, single_descriptor
-from .builders.psbts import Payment, Shape, build_psbt
-from .clock import Clock, VirtualClock
+from ..builders.accounts import (
+    DescriptorAccount,
+    SingleForm,
+    multisig_descriptor,
+    single_descriptor,
+)
+from ..builders.psbts import Payment, Shape, build_psbt
+from ..clock import Clock, VirtualClock
 from .settings import DeviceSettings, DeviceSetup, build_device, checked
 
 TOTP_SECONDS = 30
