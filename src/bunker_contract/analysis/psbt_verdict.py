@@ -83,6 +83,8 @@ def would_sign(
     multisig wallet as `wallet`. Raises PolicyError, and ValueError if the PSBT cannot be judged.
     """
     loaded = read_policy(policy, firmware)
+    if isinstance(users, str):
+        users = [users]
     if unknown := set(users) - set(users_of(loaded)):
         raise ValueError(f"the policy names no user {min(unknown)!r}")
     try:

@@ -31,6 +31,7 @@ LISTING = LIMITED | {"whitelist": PAYEES[:1]}
             {"rules": [LIMITED | {"whitelist": ["bc1q0n7ckr4e3txt56n4z2jvuesj0t4gzz2lquwmn4"]}]},
             ["other-chain"],
         ),
+        ({"rules": [{"users": ["a", "_bob", "x" * 16, "x" * 17]}]}, ["impossible-user"] * 3),
         ({"warnings_ok": "false"}, ["string-flag"]),
         ({"set_sl": None, "allow_sl": None}, ["no-allow-sl"]),
         ({"boot_to_hsm": "xyzzy"}, ["boot-to-hsm"]),
@@ -103,7 +104,9 @@ def test_a_policy_that_no_firmware_loads_is_an_error():
     [
         ({"min_pct_self_transfer": 99}, "lets 1% of the coins go with each self-transfer"),
         ({"min_pct_self_transfer": 100}, "asks that everything returns"),
-        ({"whitelist": PAYEES}, "unattended, to its listed addresses"),
+        ({"whitelist": PAYEES}, "everything can go, to its listed addresses"),
+        ({"whitelist": PAYEES, "min_pct_self_transfer": 95}, "drained, to its listed addresses"),
+        ({"patterns": ["EQ_OUT_AMOUNTS"]}, "everything can go, in transactions of its pattern"),
     ],
 )
 def test_a_rule_without_a_cap_is_described_as_it_is(rule, words):

@@ -115,13 +115,31 @@ async def test_a_hidden_policy_is_believed_by_its_hash_and_its_spending_is_unkno
     [
         ({"max_amount": 5_000}, "5.6.1", "yes", "rule #1"),
         ({"max_amount": 5_000}, "4.2.0", "unknown", "has no hash"),
-        ({"max_amount": 0}, "5.6.1", "unknown", "whether a cap of 0 still holds"),
+        ({"max_amount": 0}, "5.6.1", "unknown", "a cap of 0 is not in the hash"),
+        ({}, "5.6.1", "unknown", "a cap of 0 is not in the hash"),
+        ({"max_amount": 0, "local_conf": True}, "5.6.1", "no", "local operator"),
     ],
 )
 async def test_a_hidden_policy_without_budgets(rule, firmware, answer, words):
     setup = with_rules(rule, priv_over_ux=True)
     forecast = forecast_payment(await status_after(firmware=firmware, **setup), 1_000, **setup)
     assert (forecast.answer, words in forecast.reason) == (answer, True)
+
+
+async def test_a_hash_does_not_rule_out_a_budget_of_zero():
+    believed = with_rules({"max_amount": 5_000}, period=60, priv_over_ux=True)
+    running = with_rules({"max_amount": 5_000, "per_period": 0}, period=60, priv_over_ux=True)
+    async with loopback(**running) as pair:
+        forecast = forecast_payment(await pair.client.status(), 1_000, **believed)
+        assert not await pair.client.submit_psbt(pair.psbt(1_000))
+    assert (forecast.answer, forecast.approvers) == ("unknown", ())
+    assert "a cap of 0 is not in the hash" in forecast.reason
+
+
+async def test_a_hidden_device_may_not_have_a_user_whom_no_rule_names():
+    setup = with_rules({"max_amount": 5_000}, priv_over_ux=True)
+    forecast = forecast_payment(await status_after(**setup), 1_000, users=["alcie"], **setup)
+    assert (forecast.answer, "no rule names 'alcie'" in forecast.reason) == ("unknown", True)
 
 
 async def test_an_amount_alone_does_not_answer_for_a_whitelist_or_a_shape():
@@ -163,6 +181,7 @@ async def test_a_device_that_cannot_answer():
     assert "not in words" in forecast(summary="Anything goes").reason
     assert "other rules" in forecast(has_spent=(1,)).reason
     assert "no card" in forecast(last_refusal="Could not log details, and must_log is set").reason
+    assert "credentials wait" in forecast(pending_auth=1).reason
     assert (forecast(refusals=99).answer, forecast(refusals=100).answer) == ("yes", "no")
 
 

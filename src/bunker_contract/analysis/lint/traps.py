@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from coldcard_model import (
     MAX_SATS,
+    DeviceError,
     Policy,
     PolicyError,
     Rule,
@@ -14,11 +15,12 @@ from coldcard_model import (
     after_reboot,
 )
 from coldcard_model.bitcoin.chain import Chain
+from coldcard_model.device.users import MAX_NAME, MAX_USERS, Users
 
 from .. import offline
 from ..diff.settings import can_leave_hsm_mode
 from ..exposure import self_transfer_trap
-from ..requests.callers import welcomes
+from ..requests.callers import users_of, welcomes
 from ..requests.sketches import boldest, ceiling, could_object, unlisted_address
 from ..sources import (
     CAPS,
@@ -36,6 +38,9 @@ from .firmware_gaps import missing_protections, refused_keys, unpayable_addresse
 # The least that nodes relay to every kind of address.
 _DUST_SATS = 546
 _SATS_IN_BTC = 100_000_000
+_USER_NAMES = (
+    f"a device takes {MAX_USERS} names of 2 to {MAX_NAME} characters, none starting with _"
+)
 _FLAGS = (
     "must_log",
     "never_log",
@@ -86,6 +91,7 @@ def lint_policy(
         traps += unpayable_addresses(loaded, rule, chain)
         found += [(code, f"rule #{number} {text}") for code, text in traps]
     found += _between_rules(loaded, chain)
+    found += _in_users(loaded)
     found += _in_spelling(document)
     found += _in_settings(loaded)
     found += missing_protections(loaded)
@@ -117,19 +123,36 @@ def _in_limits(rule: Rule) -> Iterator[tuple[str, str]]:
     if ceiling(rule) == MAX_SATS and unattended:
         if rule.min_pct_self_transfer:
             text = f"has no budget and needs no user. It {self_transfer_trap(rule)}"
-            yield "self-transfer", f"{text}: either way the wallet can be drained"
+            yield "self-transfer", f"{text}. So the wallet can be drained{_restrictions(rule)}"
+        elif restrictions := _restrictions(rule):
+            yield "unlimited", f"has no cap and needs no user: everything can go{restrictions}"
         else:
-            text = "is unlimited and needs no user: it signs any amount unattended"
-            yield "unlimited", text + _destinations(rule)
+            yield "unlimited", "is unlimited and needs no user: it signs any amount unattended"
     elif rule.max_amount and rule.per_period is None:
         text = "has a cap but no period limit (per_period): repeated payments can empty the wallet"
         yield "no-period-limit", text
 
 
-def _destinations(rule: Rule) -> str:
+def _restrictions(rule: Rule) -> str:
+    """What still binds a rule without a cap, as the end of a sentence."""
+    clauses = []
     if rule.attested:
-        return ", if a listed key attests it"
-    return ", to its listed addresses" if rule.whitelist else ""
+        clauses.append("to addresses that a listed key attests")
+    elif rule.whitelist:
+        clauses.append("to its listed addresses")
+    if rule.patterns:
+        clauses.append("in transactions of its pattern, which anyone can build")
+    return "".join(f", {clause}" for clause in clauses)
+
+
+def _in_users(policy: Policy) -> Iterator[tuple[str, str]]:
+    """The device loads a policy only once it has all of its users."""
+    users = Users(policy.firmware)
+    for name in users_of(policy):
+        try:
+            users.create(name, "totp", b"")
+        except DeviceError:
+            yield "impossible-user", f"the user {name!r} cannot be created: {_USER_NAMES}"
 
 
 def _between_rules(policy: Policy, chain: Chain) -> Iterator[tuple[str, str]]:

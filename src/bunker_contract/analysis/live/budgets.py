@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ckbunker_client import Status
-from coldcard_model import MAX_REFUSALS, Policy, after_reboot
+from coldcard_model import MAX_REFUSALS, Policy
 
 from ..sources import FirmwareChoice, PolicySource, chosen_firmware, read_document
 from ..summary.fitting import EVERY_FIRMWARE, firmwares_with_hash, loaded_by_each
@@ -112,7 +112,7 @@ def running_policies(
     if hsm.summary is None:
         policies = _proved_by_hash(policy, pinned, hsm.policy_hash)
     else:
-        policies = _shown_in(hsm.summary, hsm.policy_hash)
+        policies = _shown_in(hsm.summary, hsm.policy_hash, hsm.users)
     if hsm.has_spent and len(hsm.has_spent) != len(policies[0].rules):
         raise Unknown("the status gives spending for other rules than it shows")
     if firmware:
@@ -124,8 +124,8 @@ def running_policies(
 
 
 @lru_cache(maxsize=16)
-def _shown_in(summary: str, policy_hash: str | None) -> list[Policy]:
-    reading = read_status(summary, policy_hash)
+def _shown_in(summary: str, policy_hash: str | None, users: tuple[str, ...] | None) -> list[Policy]:
+    reading = read_status(summary, policy_hash, users)
     if reading is None:
         raise Unknown("the device's summary is not in words that any modelled firmware uses")
     fitting = [replace(reading.policy, firmware=firmware) for firmware in reading.firmwares]
@@ -147,7 +147,4 @@ def _proved_by_hash(
     proved = loaded_by_each(document, firmwares)
     if not proved:
         raise Unknown(f"{hidden}, and its hash is not that of the given one")
-    # A cap of 0 is not hashed, so the hash cannot tell whether a reboot has forgotten one.
-    if after_reboot(proved[0]).rules != proved[0].rules:
-        raise Unknown(f"{hidden}, and its hash does not tell whether a cap of 0 still holds")
     return proved

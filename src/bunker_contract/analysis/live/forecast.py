@@ -16,7 +16,7 @@ from coldcard_model import MAX_REFUSALS, Policy, RefusalProblem, Rule, Spend, Ve
 from coldcard_model.bitcoin.chain import CHAINS
 
 from ..psbt_verdict import Unprocessable, review_psbt
-from ..requests.callers import Caller
+from ..requests.callers import Caller, users_of
 from ..requests.destinations import as_rendered, is_address, ordinary_payment
 from ..sources import FirmwareChoice, PolicySource
 from .budgets import STATUS_AGE, Unknown, running_policies, spending
@@ -122,23 +122,39 @@ class _Question:
             spend = self._spend(policy)
         except Unprocessable as why:
             return Forecast(Answer.NO, str(why))
-        no_card = policy.firmware.word(RefusalProblem.CANNOT_LOG)
         worst_spent, best_spent, doubt = self._spending(policy)
-        worst = _Case(self._bent(policy, strict=True), worst_spent)
+        hidden = self.status.hsm.summary is None
+        if hidden:
+            policy = _without_zero_caps(policy)
+        plain = _Case(self._bent(policy, strict=True), worst_spent)
+        worst = plain._replace(policy=_with_zero_caps(plain.policy)) if hidden else plain
         best = _Case(self._bent(policy, strict=False), best_spent)
         approvers = tuple(_approvers(worst, spend))
         hope = best.judge(spend, self.caller)
         if hope.rule is None:
             retry_in = self._retry_in(best.policy, spend)
             return Forecast(Answer.NO, hope.refusal, None, approvers, retry_in)
-        if self.status.hsm.last_refusal == no_card:
-            return Forecast(Answer.UNKNOWN, "at its last request the device had no card to log to")
+        if obstacle := self._doubt_about_device(policy):
+            return Forecast(Answer.UNKNOWN, obstacle)
         rule = worst.judge(spend, self.caller).rule
         if rule is not None:
             return Forecast(Answer.YES, f"rule #{rule} signs it", rule, approvers)
-        if worst._replace(spent=best_spent).judge(spend, self.caller).rule is None:
+        if plain._replace(spent=best_spent).judge(spend, self.caller).rule is None:
             doubt = self._doubt_about_payment(hope.rule)
+        elif plain.judge(spend, self.caller).rule is not None:
+            doubt = "the device hides its policy (priv_over_ux), and a cap of 0 is not in the hash"
         return Forecast(Answer.UNKNOWN, doubt, None, approvers)
+
+    def _doubt_about_device(self, policy: Policy) -> str | None:
+        """What may refuse a payment before any rule is tried."""
+        hsm = self.status.hsm
+        if hsm.last_refusal == policy.firmware.word(RefusalProblem.CANNOT_LOG):
+            return "at its last request the device had no card to log to"
+        if hsm.pending_auth:
+            return "credentials wait on the device, and a wrong one refuses the next payment"
+        if hsm.users is None and (unnamed := set(self.caller.users) - set(users_of(policy))):
+            return f"no rule names {min(unnamed)!r}, and the device hides whether it has that user"
+        return None
 
     def _spend(self, policy: Policy) -> Spend:
         if isinstance(self.payment, int):
@@ -191,6 +207,25 @@ class _Question:
         if _Case(policy, []).judge(spend, self.caller).rule is None:
             return None
         return self.status.hsm.period_ends
+
+
+def _without_zero_caps(policy: Policy) -> Policy:
+    """The loosest policy that has this one's hash, which leaves a cap of 0 out."""
+    rules = (
+        replace(rule, max_amount=rule.max_amount or None, per_period=rule.per_period or None)
+        for rule in policy.rules
+    )
+    return replace(policy, rules=tuple(rules))
+
+
+def _with_zero_caps(policy: Policy) -> Policy:
+    """The tightest policy that has this one's hash. Only with a period can it have a budget."""
+    no_budget = 0 if policy.period else None
+    rules = (
+        replace(rule, max_amount=rule.max_amount or 0, per_period=rule.per_period or no_budget)
+        for rule in policy.rules
+    )
+    return replace(policy, rules=tuple(rules))
 
 
 def _approvers(case: _Case, spend: Spend) -> Iterator[Caller]:

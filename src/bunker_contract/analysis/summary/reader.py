@@ -6,6 +6,8 @@ summary can be overlooked, and the firmwares that give that text are those that 
 """
 
 import re
+from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
@@ -84,6 +86,7 @@ class Reading:
 
     summary: str = field(repr=False)
     """With every cap in sats."""
+    _document: dict[str, Any] = field(repr=False, compare=False)
     policy: Policy
     """As the first firmware that gives this summary holds it."""
     firmwares: tuple[Firmware, ...]
@@ -92,7 +95,7 @@ class Reading:
     @property
     def document(self) -> dict[str, Any]:
         """The policy in the firmware's JSON, with stand-ins for the secrets."""
-        return _parse(self.summary)
+        return deepcopy(self._document)
 
     @property
     def releases(self) -> list[str]:
@@ -101,23 +104,23 @@ class Reading:
 
 
 @lru_cache(maxsize=16)  # a device shows one summary until it is rebooted
-def read_status(summary: str, policy_hash: str | None) -> Reading | None:
-    """Reads a status's `summary` and `policy_hash`. None if no firmware gives this text."""
+def read_status(
+    summary: str, policy_hash: str | None, users: tuple[str, ...] | None = None
+) -> Reading | None:
+    """Reads these fields of a status. None if no firmware gives this text.
+
+    `users` tells a name that holds ", " or " OR " from two names.
+    """
     summary = in_sats(summary)
-    worded_so = [each for each in loaded_by_each(_parse(summary)) if _gives(each, summary)]
+    document = _parse(summary, users or ())
+    worded_so = [each for each in loaded_by_each(document) if _gives(each, summary)]
     if not worded_so:
         return None
     fitting = [each for each in worded_so if each.firmware.has_policy_hash == bool(policy_hash)]
     # The hash covers secrets that a summary leaves out, so only a match tells anything.
     fitting = [each for each in fitting if each.hash == policy_hash] or fitting
     policy = (fitting or worded_so)[0]
-    return Reading(summary, policy, tuple(each.firmware for each in fitting))
-
-
-def read_summary(summary: str) -> dict[str, Any] | None:
-    """The policy's JSON, or None if no firmware gives this text."""
-    reading = read_status(summary, None)
-    return reading.document if reading else None
+    return Reading(summary, document, policy, tuple(each.firmware for each in fitting))
 
 
 def in_sats(summary: str) -> str:
@@ -141,7 +144,7 @@ def _gives(policy: Policy, summary: str) -> bool:
     return summary == expected
 
 
-def _parse(summary: str) -> dict[str, Any]:
+def _parse(summary: str, users: Collection[str]) -> dict[str, Any]:
     notes, _, body = summary.rpartition(_START_OF_BODY)
     document: dict[str, Any] = {}
     if notes:
@@ -150,11 +153,11 @@ def _parse(summary: str) -> dict[str, Any]:
         if found := re.search(f"^{line}$", body, re.MULTILINE):
             document[key] = value(found[1]) if callable(value) else value
     rules = filter(None, map(_RULE.fullmatch, body.split("\n")))
-    document["rules"] = [_rule(found) for found in rules]
+    document["rules"] = [_rule(found, users) for found in rules]
     return document
 
 
-def _rule(found: re.Match[str]) -> dict[str, Any]:
+def _rule(found: re.Match[str], users: Collection[str]) -> dict[str, Any]:
     rule: dict[str, Any] = {}
     for cap in ("per_period", "max_amount"):
         if found[cap]:
@@ -164,7 +167,7 @@ def _rule(found: re.Match[str]) -> dict[str, Any]:
     if found["wallet"]:
         rule["wallet"] = found["wallet"]
     if found["quorum"]:
-        rule["users"], rule["min_users"] = _approvers(found)
+        rule["users"], rule["min_users"] = _approvers(found, users)
     if found["whitelist"]:
         rule["whitelist"] = found["whitelist"].split(", ")
     if found["attest"] or found["zero_outputs"]:
@@ -182,11 +185,25 @@ def _rule(found: re.Match[str]) -> dict[str, Any]:
     return rule
 
 
-def _approvers(found: re.Match[str]) -> tuple[list[str], int]:
+def _approvers(found: re.Match[str], known: Collection[str]) -> tuple[list[str], int]:
     """The users, and how many of them it takes."""
     if found["quorum"] == "user":
         return [found["users"]], 1
-    if found["quorum"] == "any one user":
-        return found["users"].split(" OR "), 1
-    users = found["users"].split(", ")
+    any_one = found["quorum"] == "any one user"
+    separator = " OR " if any_one else ", "
+    users = _names(found["users"], separator, set(known)) or found["users"].split(separator)
+    if any_one:
+        return users, 1
     return users, int(found["at_least"] or len(users))
+
+
+def _names(listing: str, separator: str, known: set[str]) -> list[str]:
+    """A listing as known names, each at most once. Empty if it cannot be read so."""
+    for name in sorted(known, key=len):
+        if listing == name:
+            return [name]
+        if listing.startswith(name + separator):
+            rest = listing.removeprefix(name + separator)
+            if others := _names(rest, separator, known - {name}):
+                return [name, *others]
+    return []

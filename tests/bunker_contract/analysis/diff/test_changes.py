@@ -1,10 +1,11 @@
 """Edits that people make to a policy, and what each means."""
 
+from functools import partial
 from random import Random
 
 import pytest
 
-from bunker_contract.analysis import diff_policies
+from bunker_contract.analysis import diff_policies, lint_policy, policy_exposure
 from bunker_contract.analysis.diff import access, new_payments
 from bunker_contract.analysis.offline import load
 from bunker_contract.analysis.periods import budgets_in, greatest_advantage, renewals_to_overtake
@@ -278,3 +279,11 @@ def test_wider_conditions_that_no_transaction_can_use_are_undecided():
         None,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    "question", [partial(diff_policies, policy()), lint_policy, policy_exposure]
+)
+def test_too_many_rules_are_refused(question):
+    with pytest.raises(ValueError, match="has 251 rules, and at most 250"):
+        question(policy(*[{}] * 251))

@@ -10,7 +10,7 @@ from bunker_contract.analysis.summary.fitting import (
     firmwares_with_hash,
     loaded_by_each,
 )
-from bunker_contract.analysis.summary.reader import read_status, read_summary
+from bunker_contract.analysis.summary.reader import read_status
 from bunker_contract.strategies import policies
 from coldcard_model import FIRMWARES, after_reboot, summarise
 from tests.coldcard_model.policies import MK3, MK4, load, table
@@ -82,7 +82,7 @@ def test_each_wording_tells_its_releases(words, policy_hash, releases):
     ],
 )
 def test_a_text_that_no_release_gives_is_not_read(text):
-    assert read_summary(text) is None
+    assert read_status(text, None) is None
 
 
 @pytest.mark.parametrize("firmware", [MK4, MK4.on_hardware()], ids=repr)
@@ -100,7 +100,7 @@ def test_the_hours_or_the_hash_tell_the_width_of_floats(firmware):
 def test_amounts_in_any_unit(shown):
     notes = "Up to 1 BTC per txn\nTransactions:\n- No logging."
     text = summarise(load({"max_amount": 150_000}, notes=notes), "BTC").replace("0.0015 BTC", shown)
-    assert read_summary(text) == {"notes": notes, "rules": [{"max_amount": 150_000}]}
+    assert read_status(text, None).document == {"notes": notes, "rules": [{"max_amount": 150_000}]}
 
 
 def test_odd_values():
@@ -109,6 +109,14 @@ def test_odd_values():
     running = read_status(summarise(policy, "BTC"), policy.hash).policy
     assert running.rules[0].users == ("Doe, J",)
     assert differences(policy, running) == []
+
+
+@pytest.mark.parametrize("min_users", [1, 2, 3])
+@pytest.mark.parametrize("users", [("Doe, J", "Doe", "bob"), ("bob", "aa OR bb", "J, Doe")])
+def test_the_devices_users_tell_where_a_name_ends(users, min_users):
+    [policy] = loaded_by_each({"rules": [{"users": [*users], "min_users": min_users}]}, [MK4])
+    running = read_status(summarise(policy, "BTC"), policy.hash, (*users, "carol")).policy
+    assert running.rules == policy.rules
 
 
 @settings(max_examples=25)
