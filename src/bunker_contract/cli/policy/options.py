@@ -70,9 +70,11 @@ def answer(
     if form == "text":
         say("\n".join(in_words(result)))
         return
-    document = msgspec.to_builtins(more | _with_names(result))
-    # Escaped to ASCII, so that a user's text cannot steer a terminal.
-    click.echo(msgspec.json.format(json.dumps(document), indent=1))
+    document = msgspec.json.format(msgspec.json.encode(more | _with_names(result)), indent=1)
+    if not document.isascii():
+        # Escaped, so that a user's text cannot steer a terminal.
+        document = msgspec.json.format(json.dumps(json.loads(document)).encode(), indent=1)
+    click.echo(document)
 
 
 def _with_names(value: Any) -> Any:
