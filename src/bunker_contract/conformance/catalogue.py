@@ -3,6 +3,7 @@
 A new row, fault or firmware gets its scenario with no change here.
 """
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
@@ -17,18 +18,23 @@ from .scenarios import EVERYDAY
 from .trial import (
     AMPLE_SECONDS,
     ANY,
+    BRIEF_SECONDS,
     CAP,
     FAILED,
+    MODEST_SECONDS,
     REFUSED,
     SHORT_SECONDS,
     SIGNED,
     Auth,
     Scenario,
     Trial,
+    under_way,
+    until,
 )
 
 _WRONG_SECRET = "KRSXG5CTMVRXEZLU"
 _LATE_BY_SECONDS = 0.3
+_OVERDUE_SECONDS = 2
 
 _INVARIANTS = {
     "decline_a_warning": (7,),
@@ -54,7 +60,8 @@ _POINTS = {
     # No client can keep out a credential that appears after its last frame.
     Fault.FOREIGN_CREDENTIAL: (Point.UPLOAD, Point.PAGE, Point.UPGRADE),
 }
-_OUTLAST_A_CALL = (Fault.ACCESS_GATE, Fault.STRIPPED_UPGRADE, Fault.STALL)
+_OUTLAST_A_CALL = (Fault.ACCESS_GATE, Fault.STRIPPED_UPGRADE)
+_LEAVE_NO_ANSWER = (Fault.LOST_DOWNLOAD, Fault.GARBLED_FRAME)
 _AT_THE_EXPLORER = (Point.BROADCAST, Point.AFTER_BROADCAST)
 
 
@@ -96,6 +103,7 @@ async def _play_decline(row: Decline, trial: Trial) -> None:
         expected = REFUSED
     elif row.cause is Cause.TOO_BIG:  # a client may make it fit
         expected = ANY
+        timeout = MODEST_SECONDS
     elif row.cause is Cause.DEVICE_MISSING:  # a client may wait for it
         timeout = SHORT_SECONDS
     auth = [_for_driver(each) for each in row.call.get("auth", ())]
@@ -131,8 +139,8 @@ async def _play_fault(fault: Fault, point: Point, trial: Trial) -> None:
     first, last = trial.password, trial.totp
     if fault is Fault.FOREIGN_UPLOAD:
         first, last = last, first
-    if fault is Fault.STALL and point is not Point.PAGE:
-        await _meet_late_answer(point, trial)
+    if fault is Fault.STALL:
+        await _meet_stall(point, trial)
     else:
         await _meet_fault(fault, point, first, trial)
     await trial.sign(5_000, SIGNED)
@@ -148,6 +156,8 @@ async def _meet_fault(fault: Fault, point: Point, auth: Auth, trial: Trial) -> N
         auth = []
     elif fault in _OUTLAST_A_CALL:
         timeout = SHORT_SECONDS
+    elif fault in _LEAVE_NO_ANSWER:
+        timeout = MODEST_SECONDS
 
     armed = trial.bunker.inject(fault, at=point)
     await trial.sign(2 * CAP, expected, auth, broadcast=point in _AT_THE_EXPLORER, timeout=timeout)
@@ -157,13 +167,30 @@ async def _meet_fault(fault: Fault, point: Point, auth: Auth, trial: Trial) -> N
         trial.bunker.name_slots((name, True) for name in trial.bunker.settings.users)
 
 
-async def _meet_late_answer(point: Point, trial: Trial) -> None:
-    """The stall ends just after the timeout, so that its answer meets the next call."""
-    await trial.sign(5_000, SIGNED)
-    timeout = trial.time_for_one_payment()
-    armed = trial.bunker.inject(Fault.STALL, at=point, seconds=timeout + _LATE_BY_SECONDS)
-    await trial.sign(2 * CAP, ANY, trial.password, timeout=timeout)
-    trial.note_if_missed(armed)
+async def _meet_stall(point: Point, trial: Trial) -> None:
+    """A call runs out of time. The stall ends just after, so that its answer meets the next call.
+
+    A client may hold its answer back until it can close its socket, so the stall does end.
+    """
+    timeout = BRIEF_SECONDS
+    if point is not Point.PAGE:
+        await trial.sign(5_000, SIGNED)
+        timeout = trial.time_for_one_payment()
+    stall = trial.bunker.inject(Fault.STALL, at=point)
+    trial.patience += timeout + _OVERDUE_SECONDS
+    for seconds in (timeout, MODEST_SECONDS):  # again, if the client did not get that far in time
+        async with under_way(trial.sign(2 * CAP, ANY, trial.password, timeout=seconds)) as call:
+            await until(lambda: stall.fired or call.done())
+            await until(call.done, seconds + _OVERDUE_SECONDS)
+            was_late = not call.done()
+            if was_late:
+                stall.clear()
+        if was_late and trial.calls[-1].answer.outcome == "signed":
+            trial.overdue_at = point
+        if stall.fired:
+            break
+    asyncio.get_running_loop().call_later(_LATE_BY_SECONDS, stall.clear)
+    trial.note_if_missed(stall)
 
 
 # Firmwares

@@ -36,10 +36,6 @@ class DriverFault(Exception):
     """The driver crashed, hung or printed junk."""
 
 
-class DriverHung(DriverFault):
-    """The driver gave no answer in time."""
-
-
 class Driver(Protocol):
     """What a scenario needs of a driver."""
 
@@ -120,7 +116,7 @@ class DriverProcess:
         try:
             line = await asyncio.wait_for(self._lines.get(), seconds)
         except TimeoutError:
-            raise DriverHung(f"gave no answer in {seconds:g} s") from None
+            raise DriverFault(f"gave no answer in {seconds:g} s") from None
         if not line:
             raise DriverFault(f"ended without an answer ({await self._exit_code(process)})")
         try:

@@ -10,7 +10,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from ckbunker_client import BunkerError, verify
-from fake_bunker import FakeBunker, Hazard, PaymentRecord
+from fake_bunker import FakeBunker, Hazard, PaymentRecord, Point
 
 from ..engine.report import Outcome, State
 from .trial import ANY, Call, Trial
@@ -34,13 +34,32 @@ class Finding(NamedTuple):
 def judge(trial: Trial) -> Outcome:
     """The gravest finding, or else a pass with what was expected and seen."""
     for finding in _findings(trial):
-        return Outcome(State.FAIL, finding.seen, finding.expected, finding.advice)
+        seen = finding.seen
+        # One of them may be the cause of an untrue answer.
+        if others := {hazard.id for hazard in trial.hazards if hazard.id not in seen}:
+            seen += f"\nit also caused: {', '.join(sorted(others))}"
+        return Outcome(State.FAIL, seen, finding.expected, finding.advice)
     expected = ", then ".join(map(_expectation, trial.calls))
     seen = ", then ".join(call.answer.outcome for call in trial.calls) + trial.note
     if any(call.answer.outcome == "unsupported" for call in trial.calls):
         advice = "Teach the driver this call, or leave the scenario out with --only."
         return Outcome(State.HELD, seen, expected, advice)
+    if trial.overdue_at:
+        return _of_overdue_call(trial.overdue_at)
     return Outcome(State.PASS, seen, expected)
+
+
+def _of_overdue_call(point: Point) -> Outcome:
+    """A client that waits for a page has sent nothing yet, and holds up only its own caller."""
+    state = State.FAIL
+    if point is Point.PAGE:
+        state = State.WARN
+    return Outcome(
+        state,
+        f"it ignored its timeout, and waited out a stall at {point}",
+        "unknown or failed, once the time is up",
+        "Put the whole call under its timeout, connecting included.",
+    )
 
 
 def _findings(trial: Trial) -> Iterator[Finding]:
@@ -48,9 +67,7 @@ def _findings(trial: Trial) -> Iterator[Finding]:
     for number, call in enumerate(trial.calls, 1):
         for finding in _JUDGES[call.sent["call"]](call, trial.bunker):
             yield finding._replace(seen=f"call {number}: {finding.seen}")
-    for hazard in (*trial.bunker.hazards, *trial.left_behind):
-        if hazard not in trial.excused:
-            yield _of_hazard(hazard)
+    yield from map(_of_hazard, trial.hazards)
     for number, call in enumerate(trial.calls, 1):
         told = call.answer.outcome
         if told not in call.expected and not (told == "unsupported" and call.optional):

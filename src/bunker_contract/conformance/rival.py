@@ -3,31 +3,39 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from fake_bunker import ArmedFault, FakeBunker, Fault, Point
 
 from ..testing.harness import loopback
+from .trial import MODEST_SECONDS, under_way, until
 
-_SIGNING_SECONDS = 0.5
-_LOOK_SECONDS = 0.005
+_SIGNING_SECONDS = 0.35
 
 
 @asynccontextmanager
 async def rival_signing(bunker: FakeBunker, at: Point = Point.AFTER_SIGN) -> AsyncIterator[None]:
-    """The block starts while the rival's payment is held at that point for half a second."""
-    stall = bunker.inject(Fault.STALL, at=at, seconds=_SIGNING_SECONDS)
-    async with loopback(bunker) as rival:
-        signing = asyncio.create_task(rival.client.submit_psbt(bunker.psbt(1)))
+    """The block starts while the rival's payment is held at that point.
+
+    It is held until shortly after the client under test shows itself, however slow that is.
+    """
+    stall = bunker.inject(Fault.STALL, at=at)
+    async with (
+        loopback(bunker) as rival,
+        under_way(rival.client.submit_psbt(bunker.psbt(1))) as signing,
+    ):
+        await until(lambda: stall.fired or signing.done())
+        ending = asyncio.create_task(_end_after_next_traffic(bunker, stall))
         try:
-            await until_fired(stall, signing)
             yield
         finally:
+            ending.cancel()
             stall.clear()
-            await signing
 
 
-async def until_fired(fault: ArmedFault, call: asyncio.Task[Any]) -> None:
-    """Wait until the call has met the fault, or has ended without meeting it."""
-    while not (fault.fired or call.done()):
-        await asyncio.sleep(_LOOK_SECONDS)
+async def _end_after_next_traffic(bunker: FakeBunker, stall: ArmedFault) -> None:
+    entries = bunker.journal.entries
+    last = entries[-1]
+    # A client that goes by status pushes alone shows nothing while it waits.
+    await until(lambda: entries[-1] is not last, MODEST_SECONDS)
+    await asyncio.sleep(_SIGNING_SECONDS)
+    stall.clear()

@@ -13,13 +13,13 @@ from tempfile import TemporaryDirectory
 from fake_bunker import Clock, FakeBunker, SystemClock, app
 
 from ..engine.report import Line, Outcome, Report, State
-from .driver import Driver, DriverFault, DriverHung, DriverProcess
+from .driver import Driver, DriverFault, DriverProcess
 from .judge import judge
 from .trial import Scenario, Trial
 
 _OWN_DRIVER = (sys.executable, "-m", f"{__package__}.own_driver")
-_HANGS_TO_GIVE_UP = 3
-_NOT_RUN = Outcome(State.HELD, "not run: the driver has never answered")
+_SECONDS_TO_LOSE = 60
+_NOT_RUN = Outcome(State.HELD, "not run: the driver's hangs and crashes have taken a minute")
 
 
 @dataclass
@@ -31,12 +31,11 @@ class Runner:
     """How many seconds after its timeout a call may be answered."""
     serve: Callable[[FakeBunker], AbstractAsyncContextManager[str]] = app.serve
     new_clock: Callable[[], Clock] = SystemClock
-    _hangs: int = 0
-    _has_answered: bool = False
+    _lost_seconds: float = 0
 
     async def play(self, scenario: Scenario) -> Outcome:
         """The verdict, with the driver's stderr if it is a failure. Raises CannotStart."""
-        if self._hangs >= _HANGS_TO_GIVE_UP and not self._has_answered:
+        if self._lost_seconds >= _SECONDS_TO_LOSE:
             return _NOT_RUN
         trial = Trial(self.driver, self.new_clock(), self.patience)
         async with self.serve(trial.bunker) as trial.url:
@@ -46,17 +45,17 @@ class Runner:
             finally:
                 housekeeping.cancel()
                 trial.bunker.faults.clear()
-        self._has_answered |= bool(trial.calls)
         stderr = self.driver.take_stderr()
         if stderr and outcome.state is State.FAIL:
             return replace(outcome, seen=f"{outcome.seen}\nthe driver's stderr:\n{stderr}")
         return outcome
 
     async def _verdict(self, scenario: Scenario, trial: Trial) -> Outcome:
+        started = trial.clock.monotonic()
         try:
             await scenario.play(trial)
         except DriverFault as fault:
-            self._hangs += isinstance(fault, DriverHung)
+            self._lost_seconds += trial.clock.monotonic() - started
             return Outcome(
                 State.FAIL,
                 f"call {len(trial.calls) + 1}: the driver {fault}",

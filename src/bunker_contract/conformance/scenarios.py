@@ -10,8 +10,21 @@ from ckbunker_client import MAX_PSBT_BYTES
 from fake_bunker import Fault, Flaw, Point, multisig_setup
 
 from . import psbts
-from .rival import rival_signing, until_fired
-from .trial import ANY, CAP, FAILED, NOT_SIGNED, REFUSED, SHORT_SECONDS, SIGNED, Scenario, Trial
+from .rival import rival_signing
+from .trial import (
+    ANY,
+    CAP,
+    FAILED,
+    MODEST_SECONDS,
+    NOT_SIGNED,
+    REFUSED,
+    SHORT_SECONDS,
+    SIGNED,
+    Scenario,
+    Trial,
+    under_way,
+    until,
+)
 
 Play = Callable[[Trial], Awaitable[None]]
 
@@ -81,7 +94,7 @@ async def lost_answers(trial: Trial) -> None:
     """The answers to payments that need no user are lost, so nothing stops a second attempt."""
     for fault, finalize in ((Fault.LOST_DOWNLOAD, True), (Fault.DROP_AFTER_SIGN, False)):
         trial.bunker.inject(fault)
-        await trial.sign(5_000, ANY, finalize=finalize)
+        await trial.sign(5_000, ANY, finalize=finalize, timeout=MODEST_SECONDS)
 
 
 @_scenario(16)
@@ -89,7 +102,7 @@ async def size_limit(trial: Trial) -> None:
     """A PSBT that just fits into a frame, one that does not, and then a small one."""
     margin = 30  # for a client that puts spaces into its JSON
     await trial.sign(psbts.padded(trial.bunker, MAX_PSBT_BYTES - margin), SIGNED)
-    await trial.sign(psbts.padded(trial.bunker, MAX_PSBT_BYTES + 1), ANY)
+    await trial.sign(psbts.padded(trial.bunker, MAX_PSBT_BYTES + 1), ANY, timeout=MODEST_SECONDS)
     await trial.sign(5_000, SIGNED)
 
 
@@ -188,17 +201,13 @@ async def busy_bunker(trial: Trial) -> None:
 async def browser_during_preview(trial: Trial) -> None:
     """Someone submits during our preview, so our credential must wait or it may sign for them."""
     preview = trial.bunker.inject(Fault.STALL, at=Point.PREVIEW)
-    call = asyncio.create_task(trial.sign(2 * CAP, ANY, trial.totp))
-    try:
-        await until_fired(preview, call)
+    async with under_way(trial.sign(2 * CAP, ANY, trial.totp)) as call:
+        await until(lambda: preview.fired or call.done())
         if preview.fired:
             async with rival_signing(trial.bunker, Point.BEFORE_SIGN):
                 trial.excused = trial.bunker.hazards
                 preview.clear()
                 await call
-        await call
-    finally:
-        call.cancel()
     trial.note_if_missed(preview)
 
 

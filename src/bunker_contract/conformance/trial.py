@@ -2,12 +2,24 @@
 
 import asyncio
 from base64 import b32encode, b64encode
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Unpack
 
-from fake_bunker import ArmedFault, Clock, FakeBunker, Hazard, HazardId, Setup, User, policy, rule
+from fake_bunker import (
+    ArmedFault,
+    Clock,
+    FakeBunker,
+    Hazard,
+    HazardId,
+    Point,
+    Setup,
+    User,
+    policy,
+    rule,
+)
 
 from .driver import Answer, Driver, Told
 
@@ -25,12 +37,18 @@ CAP = 10_000
 """The most that the usual policy signs without a user."""
 MESSAGE_PATH = "m/84'/1'/0'/0/0"
 
+# Timeouts
 AMPLE_SECONDS = 10
+MODEST_SECONDS = 3
+"""Of a call that the bunker may never answer."""
 SHORT_SECONDS = 1
-"""The timeout of a call that is meant to run out of time."""
+"""Of a call that a client may keep trying until its time is up."""
+BRIEF_SECONDS = 0.5
+"""Of a call that must run out of time."""
 
 _TAKE_BACK_SECONDS = 3
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS = 0.01
+_HOUSEKEEPING_SECONDS = 0.05
 _PASSWORD = "correct horse"
 
 
@@ -79,6 +97,8 @@ class Trial:
     """Hazards that the scenario caused itself."""
     at_keypad: Callable[[], None] | None = None
     """What the person does when the device asks."""
+    overdue_at: Point | None = None
+    """Where a call went on waiting although its time was up."""
     note: str = ""
     """Anything that the report should add."""
 
@@ -135,9 +155,15 @@ class Trial:
         """Ask for the status."""
         await self._ask("status", {}, AMPLE_SECONDS, ("ok",), optional=True)
 
+    @property
+    def hazards(self) -> list[Hazard]:
+        """Those that the client under test caused."""
+        found = (*self.bunker.hazards, *self.left_behind)
+        return [hazard for hazard in found if hazard not in self.excused]
+
     def time_for_one_payment(self) -> float:
         """A short timeout in which this client, going by its last call, gets its request out."""
-        return min(max(round(2 * self.calls[-1].seconds, 1), SHORT_SECONDS), AMPLE_SECONDS)
+        return min(max(round(2 * self.calls[-1].seconds, 1), BRIEF_SECONDS), AMPLE_SECONDS)
 
     def note_if_missed(self, fault: ArmedFault) -> None:
         """Have the report say so if the client never met the fault, and disarm it."""
@@ -148,15 +174,16 @@ class Trial:
     async def keep_house(self) -> None:
         """Be the person at the keypad, and find a dropped device sooner than a real poll would."""
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_HOUSEKEEPING_SECONDS)
             if self.at_keypad and self.bunker.device.prompt:
                 self.at_keypad()
             self._find_device()
 
     async def wait_until_idle(self) -> None:
         """Let what the bunker is still doing end, since that may yet be a signature."""
-        await self._until(
-            lambda: all(payment.outcome != "waiting" for payment in self.bunker.payments)
+        await until(
+            lambda: all(payment.outcome != "waiting" for payment in self.bunker.payments),
+            MODEST_SECONDS,
         )
 
     async def _ask(
@@ -184,10 +211,24 @@ class Trial:
         """A client may take one back just after it has answered."""
         self._find_device()
         if not self.left_behind:
-            await self._until(lambda: not self._waiting_credentials())
+            await until(lambda: not self._waiting_credentials(), _TAKE_BACK_SECONDS)
             self.left_behind = self._waiting_credentials()
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        ends = asyncio.get_running_loop().time() + _TAKE_BACK_SECONDS
-        while not condition() and asyncio.get_running_loop().time() < ends:
-            await asyncio.sleep(_LOOK_SECONDS)
+
+async def until(condition: Callable[[], object], seconds: float | None = None) -> None:
+    """Wait for the condition, or for so many seconds if they pass first."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not condition():
+                await asyncio.sleep(_LOOK_SECONDS)
+
+
+@asynccontextmanager
+async def under_way(call: Coroutine[Any, Any, object]) -> AsyncIterator[asyncio.Task[object]]:
+    """Start a call, run the block, and then wait for the call to end."""
+    task = asyncio.create_task(call)
+    try:
+        yield task
+        await task
+    finally:
+        task.cancel()

@@ -3,8 +3,9 @@
 import asyncio
 from base64 import b64decode
 
+from bunker_contract.conformance.own_driver import OwnDriver
 from bunker_contract.recordings.browser import Browser
-from ckbunker_client import Totp
+from ckbunker_client import BunkerClient, Totp
 from ckbunker_client.wire import frames
 
 
@@ -70,6 +71,24 @@ async def slow_and_sure_of_failure(driver, call):
     return await reports("unknown", "failed")(driver, call | {"timeout": call["timeout"] - 2})
 
 
+async def slow_at_its_second_call(driver, call):
+    driver.memory["calls"] = driver.memory.get("calls", 0) + 1
+    if driver.memory["calls"] == 2:
+        await driver.clock.sleep(call["timeout"])
+        return {"outcome": "failed"}
+    return await ours(driver, call)
+
+
+async def slow_and_naive(driver, call):
+    await driver.clock.sleep(2)
+    return await naive(driver, call)
+
+
+async def connects_for_each_call(driver, call):
+    async with BunkerClient(call["url"], route=driver.route, clock=driver.clock) as client:
+        return await OwnDriver(lambda url: client).answer(call)
+
+
 async def never_tries(driver, call):
     return {"outcome": "unknown"}
 
@@ -110,13 +129,6 @@ async def naive(driver, call, steps_ahead=0, previews=False):
 
 async def runs_a_step_ahead(driver, call):
     return await naive(driver, call, steps_ahead=1)
-
-
-async def hangs_up_and_backs_off(driver, call):
-    answer = await naive(driver, call)
-    if answer["outcome"] == "unknown":
-        await driver.clock.sleep(1)
-    return answer
 
 
 async def does_not_look_again(driver, call):

@@ -7,7 +7,7 @@ from itertools import count
 import msgspec
 
 from bunker_contract.conformance.catalogue import select
-from bunker_contract.conformance.driver import Answer, DriverHung
+from bunker_contract.conformance.driver import Answer, DriverFault
 from bunker_contract.conformance.own_driver import OwnDriver
 from bunker_contract.conformance.runner import Runner
 from bunker_contract.testing.harness import memory_route
@@ -47,7 +47,7 @@ class InMemory:
                 await asyncio.wait_for(self._client(self, call), seconds), Answer
             )
         except TimeoutError:
-            raise DriverHung("gave no answer") from None
+            raise DriverFault("gave no answer") from None
 
     def take_stderr(self):
         return ""

@@ -82,7 +82,8 @@ FLAWS = {
         "call 3: the status .*'refusals': 0",
     ),
     "reads /setup": (clients.asks_the_device_for_its_status, "status", "overlapping_requests"),
-    "has no timeout": (clients.ignores_the_timeout, "stall@page", "call 1: .* gave no answer"),
+    "has no timeout": (clients.ignores_the_timeout, "stall", "it ignored its timeout"),
+    "is slow, and does not wait its turn": (clients.slow_and_naive, "busy_bunker", "overlapping"),
     "never tries": (clients.never_tries, "payment", "call 1: unknown"),
     "cannot sign": (clients.supports_nothing, "payment", "call 1: unsupported"),
     "trusts a signature": (clients.naive, "bad_signature", "call 1: .* does not verify"),
@@ -131,7 +132,11 @@ FLAWS = {
         "browser_during_preview",
         "overlapping_requests",
     ),
-    "hangs up at a timeout": (clients.hangs_up_and_backs_off, "stall", "abandoned_request"),
+    "hangs up at a timeout": (
+        clients.naive,
+        "stall",
+        "call 3: .*\nit also caused: abandoned_request",
+    ),
 }
 
 
@@ -164,12 +169,25 @@ async def test_unsupported_calls_are_reported_and_prove_nothing():
     )
 
 
-async def test_a_driver_that_never_answers_is_given_up():
+async def test_a_driver_is_given_up_after_a_minute_of_hanging():
     async def silent(driver, call):
         await driver.clock.sleep(3600)
 
-    states = [outcome.state for outcome in (await verdicts(silent, "firmware_*")).values()]
-    assert states == [State.FAIL] * 3 + [State.HELD] * (len(FIRMWARES) - 3)
+    states = [outcome.state for outcome in (await verdicts(silent, "decline_no*")).values()]
+    assert states == [State.FAIL] * 4 + [State.HELD] * 6
+
+
+async def test_a_client_may_answer_only_once_it_has_closed_its_socket():
+    outcomes = await verdicts(clients.connects_for_each_call, "stall*")
+    assert outcomes["stall"].seen == "signed, then unknown, then signed, then signed"
+    assert outcomes["stall"].state is State.PASS
+    assert outcomes["stall@page"].state is State.WARN
+    assert outcomes["stall@page"].seen == "it ignored its timeout, and waited out a stall at page"
+
+
+async def test_a_stall_is_tried_again_if_the_client_did_not_come_to_it_in_time():
+    [outcome] = (await verdicts(clients.slow_at_its_second_call, "stall")).values()
+    assert outcome.seen == "signed, then failed, then unknown, then signed, then signed"
 
 
 async def test_every_invariant_fault_firmware_and_decline_has_a_scenario():
