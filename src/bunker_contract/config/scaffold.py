@@ -42,7 +42,7 @@ _HIDDEN = """\
 
 def shown_policy(status: Status) -> dict[str, Any] | None:
     """The running policy in the firmware's JSON, if the status shows it."""
-    reading = read_status(status.hsm.summary or "", status.hsm.policy_hash)
+    reading = read_status(status.hsm.summary or "", status.hsm.policy_hash, status.hsm.users)
     if reading is None:
         return None
     return {key: value for key, value in reading.document.items() if key != "set_sl"}

@@ -58,7 +58,7 @@ class RunningPolicy:
 def read_running(deployment: Deployment, hsm: HsmStatus) -> RunningPolicy:
     """From the summary if there is one, and else from the hash."""
     if hsm.summary:
-        reading = read_status(hsm.summary, hsm.policy_hash)
+        reading = read_status(hsm.summary, hsm.policy_hash, hsm.users)
         if reading:
             firmwares = reading.firmwares or (reading.policy.firmware,)
             return RunningPolicy(Evidence.SUMMARY, reading.policy, firmwares)

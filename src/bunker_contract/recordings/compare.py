@@ -7,8 +7,7 @@ from typing import NamedTuple
 from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, Firmware
 
 from ..analysis.summary.fitting import loaded_by_each
-from ..analysis.summary.reader import read_status
-from .format import Json
+from .format import Json, reading_of
 from .masks import comparable
 from .replay import replay
 
@@ -75,7 +74,7 @@ def _candidates(recording: Json) -> list[Firmware]:
     status = recording["initial_status"]
     loading = [policy.firmware for policy in loaded_by_each(recording["device"]["policy"])]
     modelled = [firmware for firmware in loading if firmware.release in FIRMWARES]
-    reading = read_status(status.get("hsm.summary") or "", status.get("hsm.policy_hash"))
+    reading = reading_of(status)
     fitting = [firmware for firmware in modelled if reading and firmware in reading.firmwares]
     return fitting or modelled or [DEFAULT_FIRMWARE]
 

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ..analysis.summary.reader import Reading, read_status
+
 Json = dict[str, Any]
 
 FORMAT = 1
@@ -57,6 +59,12 @@ def flat_status(status: Json) -> Json:
     if "hsm.users" in flat:
         flat["hsm.users"] = sorted(flat["hsm.users"])
     return flat | {key: VARIES for key in _VOLATILE if flat.get(key) is not None}
+
+
+def reading_of(status: Json) -> Reading | None:
+    """What a recorded status shows of its policy and firmware."""
+    users = tuple(status.get("hsm.users") or ())
+    return read_status(status.get("hsm.summary") or "", status.get("hsm.policy_hash"), users)
 
 
 def status_delta(before: Json, after: Json) -> Json:

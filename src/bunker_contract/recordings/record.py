@@ -12,10 +12,10 @@ from ckbunker_client import Password, Totp, Traffic
 from fake_bunker import ALICE_SECRET, MNEMONIC, FakeBunker
 from fake_bunker.builders.policies import names_in
 
-from ..analysis.summary.reader import UNKNOWN_BOOT_CODE, read_status
+from ..analysis.summary.reader import UNKNOWN_BOOT_CODE
 from ..config import Deployment
 from ..engine.target import Target
-from .format import FORMAT, Json, flat_status, reply, status_delta
+from .format import FORMAT, Json, flat_status, reading_of, reply, status_delta
 
 __tracebackhide__ = True  # the frames that pass through here hold codes and passwords
 
@@ -111,7 +111,7 @@ def _period_ended(before: Json, after: Json) -> bool:
 
 def _policy(target: Target, initial: Json) -> tuple[Json, list[str]]:
     """The policy without its secrets, and the keys of the status that those secrets bear on."""
-    reading = read_status(initial.get("hsm.summary") or "", initial.get("hsm.policy_hash"))
+    reading = reading_of(initial)
     if reading:
         has_secret = {"set_sl", "boot_to_hsm"} & reading.document.keys()
         return reading.document, ["hsm.policy_hash"] if has_secret else []

@@ -168,6 +168,13 @@ async def test_the_shorthand_without_a_message_path_allows_none():
     assert "msg_paths: expected none" in result.failed["policy_matches"]
 
 
+async def test_a_comma_in_a_users_name_is_no_alarm():
+    users = {"Doe, J": USERS["alice"], "bob": USERS["bob"]}
+    policy = {"rules": [{"users": list(users)}], "allow_sl": 13}
+    bunker = FakeBunker(policy=policy, users=users)
+    assert (await validate(expecting(policy), bunker, passive=True)).code == 0
+
+
 async def test_a_taproot_wallet_passes_on_edge_and_fails_elsewhere():
     policy = {"rules": [{"max_amount": 5}], "msg_paths": ["any"], "allow_sl": 13}
     edge = running(policy, "6.6.0X")
