@@ -1,6 +1,6 @@
 """What each rule has spent in the running period."""
 
-from ..firmware.ticks import whole_seconds
+from ..firmware.ticks import TICK_WRAP_SECONDS, whole_seconds
 from .policy import Policy
 
 
@@ -14,12 +14,18 @@ class Budgets:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._ends: int | None = None
+        """By the device's own count of seconds."""
+        self._due = 0.0
+        """In ticks, which do not wrap."""
         self.spent = [0] * len(policy.rules)
         """By rule, in sats."""
 
     def seconds_left(self, ticks: float) -> int:
         """Of the period, or 0 if none is running. Unlike `roll`, this changes nothing."""
         if self._ends is None:
+            return 0
+        # The device's screen keeps looking at the period, so an end before the wrap is not missed.
+        if self._ends < TICK_WRAP_SECONDS and ticks >= self._due:
             return 0
         return max(self._ends - whole_seconds(ticks, self._policy.firmware), 0)
 
@@ -39,6 +45,7 @@ class Budgets:
         self.spent[rule_index] += sats
         if self._ends is None:
             self._ends = whole_seconds(ticks, policy.firmware) + policy.period * 60
+            self._due = ticks + policy.period * 60
 
     def exhaust(self, ticks: float) -> None:
         """Uses every budget up, as a boot into HSM mode does so that rebooting refills none."""

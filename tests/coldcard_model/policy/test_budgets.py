@@ -57,3 +57,11 @@ def test_on_hardware_a_period_that_opens_after_the_wrap_ends():
     hardware.spend(0, 10, TICK_WRAP_SECONDS + 10.5)
     assert hardware.roll(TICK_WRAP_SECONDS + 129.5) == 1
     assert hardware.roll(TICK_WRAP_SECONDS + 130.5) == 0
+
+
+def test_on_hardware_a_period_that_is_over_before_the_wrap_ends_though_nobody_asks():
+    for opened, stuck in ((10, False), (1_073_621.5, False), (1_073_622, True)):
+        hardware = budgets(MK4.on_hardware())
+        hardware.spend(0, 10, opened)
+        assert bool(hardware.roll(TICK_WRAP_SECONDS + 5)) == stuck
+        assert hardware.spent[0] == 10 * stuck

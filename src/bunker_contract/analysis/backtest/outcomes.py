@@ -12,8 +12,8 @@ from coldcard_model import MAX_REFUSALS, Policy, after_reboot
 
 from ..requests.callers import users_of
 from ..sources import FirmwareChoice, PolicySource, read_policy
-from ..words import listed, moment, rule_numbers
-from .cells import DateOrder
+from ..words import counted, listed, moment, rule_numbers
+from .cells import DUST_SATS, DateOrder
 from .payments_file import PastPayment, read_payments
 from .timeline import Slice, Timeline
 from .verdicts import Verdicts
@@ -180,5 +180,7 @@ def _assumptions(
             f"A row shows no attestation, self-transfer or pattern, so {rule_numbers(shaped)} "
             "signed no payment here."
         )
+    if dust := sum(0 < each.sats < DUST_SATS for each in outcomes):
+        yield f"{counted(dust, 'amount')} would be too small to relay. Is the column in BTC?"
     if after_reboot(policy).rules != policy.rules:
         yield "This is the policy as installed. A reboot forgets its caps of 0."

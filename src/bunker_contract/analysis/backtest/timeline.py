@@ -93,7 +93,6 @@ class Timeline:
         self._next_slice += self._slice_length
 
     def _pass_wrap(self) -> None:
-        # CKBunker's poll has the device end a period that is over before the wrap.
         if self._budgets.roll(self._next_wrap) and self.open_at_wrap is None:
             self.open_at_wrap = self._time_of(self._next_wrap)
         self._wraps += 1

@@ -38,7 +38,7 @@ class Verdicts:
         """The number of the rule that signs, or else the refusal."""
         address = as_rendered(address)
         warns = bool(sats) and is_strange(address, self._policy.firmware)
-        payee = _UNLISTED if warns else self._stand_ins.get(address, _UNLISTED)
+        payee = self._stand_ins.get(address, _UNLISTED)
         caps_under = bisect_left(self._caps, sats)
         over_budget = [index for index, limit in self._budgets if sats > limit - spent[index]]
         kind = (payee, warns, frozenset(users), caps_under, *over_budget)
@@ -57,10 +57,11 @@ class Verdicts:
 
 
 def _stand_ins(policy: Policy) -> dict[str, str]:
-    """For each listed address, the first that stands in the same whitelists."""
+    """For each listed address that can match, the first that stands in the same whitelists."""
     lists: dict[str, list[int]] = defaultdict(list)
     for index, rule in enumerate(policy.rules):
         for address in rule.whitelist:
-            lists[address].append(index)
+            if not is_strange(address, policy.firmware):
+                lists[address].append(index)
     first: dict[tuple[int, ...], str] = {}
     return {address: first.setdefault(tuple(rules), address) for address, rules in lists.items()}

@@ -124,13 +124,24 @@ def test_a_period_that_is_over_before_the_wrap_renews_on_hardware():
     assert backtest_policy(TWO_TIER, payments, booted=earlier).open_at_wrap is not None
 
 
+def test_an_address_that_the_mk3_cannot_pay_does_not_stand_for_its_neighbours():
+    policy = {"rules": [{"whitelist": [TAPROOT, *PAYEES]}]}
+    payments = [paid(0, 1_000, address) for address in (TAPROOT, *PAYEES)]
+    assert rules_of(backtest_policy(policy, payments, firmware="4.2.0")) == [None, 1, 1, 1]
+
+
+def test_whole_numbers_that_may_be_btc_are_noted():
+    (note,) = backtest_policy(TWO_TIER, [paid(0, sats) for sats in (0, 2, 293, 294)]).notes[1:]
+    assert note == "2 amounts would be too small to relay. Is the column in BTC?"
+
+
 def test_addresses_users_and_firmware():
     policy = {"rules": [{"whitelist": [PAYEES[0], TAPROOT], "users": ["alice", "bob b"]}]}
     both = ("alice", "bob b")
     payments = [
-        paid(0, 1, PAYEES[0].upper(), both),
-        paid(0, 1, TAPROOT, both),
-        paid(0, 1, "", both),
+        paid(0, 1_000, PAYEES[0].upper(), both),
+        paid(0, 1_000, TAPROOT, both),
+        paid(0, 1_000, "", both),
     ]
     result = backtest_policy(policy, payments)
     assert rules_of(result) == [1, 1, None]
@@ -154,7 +165,7 @@ def test_addresses_users_and_firmware():
     ],
 )
 def test_what_a_row_cannot_say_is_noted(rule, option, note):
-    result = backtest_policy({"rules": [rule]}, [paid(0, 1)])
+    result = backtest_policy({"rules": [rule]}, [paid(0, 1_000)])
     assert (result.signed, note in result.notes[0]) == (0, True)
     if option:
         assert backtest_policy({"rules": [rule]}, [paid(0, 1)], **option).signed == 1
