@@ -62,8 +62,7 @@ async def pay(payment: Payment, turn: Turn, status: Status, call: Call) -> None:
     payment.fingerprint = bytes.fromhex(status.xfp or "")
     require_verifiable(psbt, payment.fingerprint, finalize=payment.finalize)
     if turn.record.leftovers:  # spoilt ones, which would get our PSBT refused
-        await take_back(turn, call)
-        status = await turn.ready(call)
+        status = await take_back(turn, call)
     require_none_waiting(status)
 
     code = payment.confirm and status.local_code_for(psbt.raw)

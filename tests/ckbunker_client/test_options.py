@@ -26,7 +26,7 @@ def printed(caught):
         (URL, {"headers": {"A: " + SECRET: ""}}, "header 'A' holds"),
         (URL, {"cookie": SECRET + "\nmore"}, "header 'Cookie' holds"),
         ("https://host", {"ca_file": "/nonexistent", "cookie": SECRET}, "cannot use the CA file"),
-        (URL, {"redis": f"http://:{SECRET}@host"}, "redis is a URL"),
+        (URL, {"redis": f"http://:{SECRET}@host"}, "^redis is a URL such as redis://HOST:6379/0$"),
         (URL, {"redis": f"redis://:{SECRET}@host", "turn_dir": "x"}, "turn_dir or redis, not both"),
         (URL, {"cokie": SECRET}, "unknown option 'cokie'"),
     ],

@@ -93,13 +93,13 @@ async def disarm(turn: Turn, call: Call) -> None:
         await _spoil(turn, call, leftovers.users)
 
 
-async def take_back(turn: Turn, call: Call, *, everyones: bool = False) -> None:
-    """Clear the bunker's slots and the device. Raises BunkerError if that cannot be done now."""
+async def take_back(turn: Turn, call: Call, *, everyones: bool = False) -> Status:
+    """Clear the slots and the device, and give the status then. Raises BunkerError."""
     call.sends = True
     status = await turn.ready(call, fresh=True)
     leftovers = turn.record.leftovers
     if not (leftovers or everyones):  # the device has rebooted
-        return
+        return status
     call.waiting_for = "credentials to be taken back"
     users = leftovers.users if leftovers else frozenset()
     blanks = [
@@ -112,9 +112,8 @@ async def take_back(turn: Turn, call: Call, *, everyones: bool = False) -> None:
     # Under priv_over_ux the count is None, and one may be there.
     if status.hsm.active and status.hsm.pending_auth != 0:
         await _use_up(turn, status)
-        turn.record.leftovers = None
-        await turn.ready(call, fresh=True)  # or the bunker would go on showing it
     turn.record.leftovers = None
+    return await turn.ready(call)
 
 
 def _assign_slots(status: Status, credentials: Sequence[Credential]) -> dict[int, Credential]:

@@ -7,6 +7,7 @@ Anyone may write to the directory, so a file there is used only if it is a plain
 name. Nothing can then be overwritten through a link.
 """
 
+import errno
 import os
 import stat
 import time
@@ -54,7 +55,6 @@ class _FileLease(QueuedLease):
         self._stem = f"{_PREFIX}{name}."
         self._path = directory / f"{self._stem}turn"
         self._place_name = f"{self._stem}{self._ticket}.wait"
-        self._has_place = False
         self._descriptor: int | None = None
 
     async def acquire(self) -> None:
@@ -64,7 +64,8 @@ class _FileLease(QueuedLease):
         except OSError as error:
             raise self._unusable(error) from None
         finally:
-            self._leave_queue()
+            with suppress(OSError):
+                (self._directory / self._place_name).unlink()
 
     async def save(self) -> None:
         # systemd-logind can remove a user's files from /dev/shm. Others then lock a new file.
@@ -115,17 +116,11 @@ class _FileLease(QueuedLease):
         return self._descriptor is not None
 
     async def _renew_place(self) -> None:
-        self._has_place = True
         descriptor = _open_shared(self._directory / self._place_name)
         try:
             os.utime(descriptor)
         finally:
             os.close(descriptor)
-
-    def _leave_queue(self) -> None:
-        if self._has_place:
-            with suppress(OSError):
-                (self._directory / self._place_name).unlink()
 
     def _unusable(self, error: OSError) -> BunkerError:
         detail = f"cannot keep the turn in {self._path}: {error.strerror}; {_ADVICE}"
@@ -171,7 +166,7 @@ def _open_shared(path: Path) -> int:
     found = os.fstat(descriptor)
     if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1:
         os.close(descriptor)
-        raise OSError(0, "it is a link, or not a plain file")
+        raise OSError(errno.EMLINK, "it is a link, or not a plain file")
     return descriptor
 
 

@@ -108,7 +108,6 @@ class Hold:
                 users = ", ".join(sorted(leftovers.users))
                 log.warning("a credential of %s may still be waiting: %s", users, error)
             await turn.finish(0)
-        turn.sent_credentials = False
 
     async def _release(self) -> None:
         if self.lease:

@@ -47,13 +47,15 @@ class RedisTurns:
 
 
 class _RedisLease(QueuedLease):
+    _now: float
+    """The server's time when we last looked at the queue."""
+
     def __init__(self, redis: Redis, name: str, arrival: int) -> None:
         super().__init__(arrival)
         self._redis = redis
         self._queue_key = f"ckbunker:{name}:queue"
         self._record_key = f"ckbunker:{name}:record"
         self._lock = redis.lock(f"ckbunker:{name}:turn", LEASE_SECONDS, thread_local=False)
-        self._now = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._renewal: asyncio.Task[None] | None = None
 

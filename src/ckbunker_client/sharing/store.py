@@ -54,8 +54,9 @@ class Turns(Protocol):
 class QueuedLease(ABC):
     """Waiting for a lock that other processes want too."""
 
+    record: Record
+
     def __init__(self, arrival: int) -> None:
-        self.record = Record()
         self._ticket = f"{arrival:020d}-{os.urandom(6).hex()}"
 
     async def _wait_in_line(self) -> None:

@@ -50,7 +50,6 @@ class Turn:
         self._session = session
         self._clock = clock
         self._exchange: Exchange | None = None
-        self._earlier_leftovers: Leftovers | None = None
         self._refresh: asyncio.Task[Page] | None = None
 
     @property
@@ -76,7 +75,7 @@ class Turn:
                 raise BunkerError(Cause.DEVICE_MISSING, "the bunker now has another Coldcard")
         return status
 
-    async def look(self, call: Call, *, fresh: bool = False) -> Status | None:
+    async def look(self, call: Call, *, fresh: bool) -> Status | None:
         """The true status, once the bunker is idle. None if it does not have our device.
 
         The device is asked if `fresh`, or if anyone but a holder of the turn may have been at work.
@@ -119,7 +118,6 @@ class Turn:
         if exchange.psbt_hash:
             grace = _PSBT_GRACE_SECONDS
             record.psbt_hash = UNKNOWN_PSBT
-        self._earlier_leftovers = record.leftovers
         if exchange.users:
             record.leftovers = Leftovers(exchange.users)
             self.sent_credentials = True
@@ -202,13 +200,10 @@ class Turn:
     def _note_answer(self) -> None:
         exchange = self._exchange
         self._exchange = None
-        if exchange is None or (exchange.sent and not exchange.done):
+        if exchange is None or not exchange.done:
             return
         record = self.record
         record.quiet_at = None
-        if not exchange.sent:
-            record.leftovers = self._earlier_leftovers
-            return
         if exchange.psbt_hash and not isinstance(exchange.problem, Failure):
             record.psbt_hash = exchange.psbt_hash
         if exchange.success or isinstance(exchange.problem, Refusal):

@@ -7,7 +7,7 @@ import logging
 import pytest
 
 from bunker_contract import loopback
-from ckbunker_client import Cause, MemoryTurns, Password
+from ckbunker_client import BunkerError, Cause, MemoryTurns, Password, load_psbt
 from ckbunker_client.sharing.record import UNKNOWN_PSBT, Leftovers, Record
 from coldcard_model import FIRMWARES
 from fake_bunker import TWO_TIER
@@ -56,6 +56,7 @@ async def test_a_credential_stranded_on_the_device_is_taken_off_once_that_is_bac
         assert pair.bunker.waiting_credentials == []
         assert counters(pair) == (1, 0, [0, 0])
         assert not any(payment.signed for payment in pair.bunker.payments)
+        assert load_psbt(pair.bunker.payments[-1].psbt)  # the decoy is well formed
 
 
 async def test_a_decoy_that_is_refused_has_done_its_work_too():
@@ -172,17 +173,18 @@ async def test_an_unanswered_request_is_given_time_to_show_or_to_end(fault, call
 
 
 async def test_a_credential_that_cannot_be_taken_back_is_logged_and_left_to_the_next(caplog):
-    async with loopback() as pair:
+    async with loopback(users=USERS) as pair:
         stall = pair.bunker.inject("stall", at="before_sign")
-        call = asyncio.create_task(pay(pair))
+        auth = [pair.credential("bob"), pair.credential("alice")]
+        call = asyncio.create_task(pair.client.submit_psbt(pair.psbt(1), auth=auth))
         await asyncio.sleep(1)
         pair.bunker.unplug()
         stall.clear()
         assert (await call).cause is Cause.DEVICE_MISSING
         [record] = [each for each in caplog.records if each.name == "ckbunker_client"]
         assert record.levelno == logging.WARNING
-        assert record.getMessage().startswith("a credential of alice may still be waiting: ")
-        assert pair.bunker.waiting_credentials == ["alice"]
+        assert record.getMessage().startswith("a credential of alice, bob may still be waiting: ")
+        assert sorted(pair.bunker.waiting_credentials) == ["alice", "bob"]
         pair.bunker.plug()
         async with pair.new_client() as other:
             assert (await other.submit_psbt(pair.psbt(20_000))).cause is Cause.POLICY
@@ -211,3 +213,25 @@ async def test_an_unknown_user_does_not_take_a_known_ones_slot():
     assert result.auth_failures == {"nobody": "unknown user"}
     named = [json.loads(frame)["args"] for frame in sent if "auth_set_name" in frame]
     assert named == [[0, "alice"], [1, "nobody"]]
+
+
+async def test_discarding_finds_a_credential_that_the_status_does_not_show_yet():
+    async with loopback() as pair:
+        pair.bunker.device.offer_credential("alice", b"123456", pair.bunker.totp_step)
+        pair.bunker.inject("stall", seconds=5)
+        with pytest.raises(BunkerError, match=r"still waiting for credentials to be taken back$"):
+            await pair.client.discard_credentials(timeout=1)
+    assert pair.bunker.waiting_credentials == []
+
+
+@pytest.mark.parametrize("card_missing", [False, True])
+async def test_a_client_with_no_socket_yet_opens_one_to_disarm_a_leftover(card_missing):
+    async with with_browser() as (pair, tab):
+        await strand_code_on_device(pair, tab)
+        turns = left_by_a_killed_holder()
+        turns.record.leftovers.card_missing = card_missing
+        client = pair.new_client(turns=turns)
+        status = await client.status(fresh=True)
+        await client.close()
+        assert status.hsm.pending_auth == card_missing
+        assert pair.bunker.device.hsm.offers in ({}, {"alice": (b"000000", 1)})

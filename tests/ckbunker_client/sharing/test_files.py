@@ -19,6 +19,7 @@ from fake_bunker import ALICE_SECRET, app
 from tests.common.standins import reverse_proxy
 
 SIMULATOR = "F1F1F1F1F1F1"
+NOT_PLAIN = "it is a link, or not a plain file|Too many levels of symbolic links"
 ALICE = Totp("alice", ALICE_SECRET)
 
 
@@ -31,6 +32,7 @@ async def url(bunker):
 async def acquired(directory, name="x"):
     lease = DirectoryTurns(directory).lease(name, time.time_ns())
     await asyncio.wait_for(lease.acquire(), 5)
+    await lease.save()
     return lease
 
 
@@ -107,18 +109,19 @@ async def test_whoever_came_first_is_served_first_however_eager_the_holder(tmp_p
 
 
 async def test_a_waiter_that_died_is_passed_over_and_other_devices_queues_do_not_count(tmp_path):
-    (tmp_path / "ckbunker-y.0.wait").touch()
+    (tmp_path / "ckbunker-a.0.wait").touch()
     for name, age in ("0", 1.1), ("00", -100):
         (place := tmp_path / f"ckbunker-x.{name}-.wait").touch()
         os.utime(place, (time.time() - age,) * 2)
     lease = DirectoryTurns(tmp_path).lease("x", time.time_ns())
     await asyncio.wait_for(lease.acquire(), 0.5)
-    await lease.release()
+    for _ in range(2):
+        await lease.release()
 
 
 async def test_a_killed_holder_frees_the_turn_and_its_record_stays(tmp_path):
     path = tmp_path / "ckbunker-x.turn"
-    path.write_bytes(Record(decisions=7).encode() + b"the end of a longer one")
+    path.write_bytes(Record(decisions=7).encode() + b"the end of a longer one\n")
     script = "import fcntl, sys; fcntl.flock(f := open(sys.argv[1]), 2); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-S", "-c", script, path], **pipes) as holder:
@@ -187,7 +190,7 @@ async def test_nothing_is_written_through_a_planted_link(tmp_path, plant):
     victim.write_text("precious")
     victim.chmod(0o600)
     plant(victim, tmp_path / "ckbunker-x.turn")
-    with pytest.raises(BunkerError, match=r"no_turn: cannot keep the turn in .*link"):
+    with pytest.raises(BunkerError, match=rf"cannot keep the turn in .*: ({NOT_PLAIN}); turn_dir"):
         await acquired(tmp_path)
     assert (victim.read_text(), stat.S_IMODE(victim.stat().st_mode)) == ("precious", 0o600)
 
@@ -224,9 +227,28 @@ async def test_old_litter_is_swept_but_no_real_devices_record(tmp_path):
         (tmp_path / name).touch()
         os.utime(tmp_path / name, (time.time() - 3601,) * 2)
     (tmp_path / "ckbunker-simulated-new.turn").touch()
-    await (await acquired(tmp_path, "simulated-new")).release()
+    turns = DirectoryTurns(tmp_path)
+    turns.lease("x", 0)
     assert {path.name for path in tmp_path.iterdir()} == {
         real,
         "another.wait",
         "ckbunker-simulated-new.turn",
     }
+    os.utime(tmp_path / "ckbunker-simulated-new.turn", (0, 0))
+    turns.lease("x", 0)  # only once for each client
+    assert (tmp_path / "ckbunker-simulated-new.turn").exists()
+
+
+@pytest.mark.parametrize(("ahead", "seconds"), [(1, 0.02), (3, 0.04), (100, 0.25)])
+async def test_the_back_of_the_queue_looks_less_often_but_keeps_its_place(
+    tmp_path, monkeypatch, ahead, seconds
+):
+    async def sleep(seconds):
+        raise RuntimeError(seconds)
+
+    for number in range(ahead):
+        (tmp_path / f"ckbunker-x.0{number:020d}.wait").touch()
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    with pytest.raises(RuntimeError) as caught:
+        await acquired(tmp_path)
+    assert caught.value.args == (seconds,)

@@ -7,7 +7,8 @@ import pytest
 
 from bunker_contract import loopback
 from bunker_contract.testing.harness import serve_in_thread
-from ckbunker_client import BunkerClient, Cause, SignStatus, Totp
+from ckbunker_client import BunkerClient, BunkerError, Cause, MemoryTurns, SignStatus, Totp
+from ckbunker_client.cleanup import Cleanup
 from fake_bunker import ALICE_SECRET, TWO_TIER, FakeBunker
 from tests.common import run
 from tests.common.standins import LoopClock, timed, with_pushes
@@ -106,7 +107,8 @@ async def test_a_close_that_is_cancelled_goes_on():
 @looptime
 async def test_close_inside_a_turn_gives_it_up():
     async with loopback() as pair, pair.new_client() as other, pair.client.turn():
-        await pair.client.close()
+        async with pair.client.turn():
+            assert (await timed(pair.client.close()))[1] == 0
         assert await other.submit_psbt(pair.psbt(1), timeout=1)
 
 
@@ -157,3 +159,41 @@ def test_a_loop_that_shuts_down_without_close_waits_for_the_clean_up(left):
         assert stall.cleared
         assert bunker.waiting_credentials == []
     assert bunker.hazards == []
+
+
+@looptime
+async def test_a_turn_is_kept_for_a_call_inside_it_that_is_between_two_requests():
+    async with loopback(policy={"rules": [{"local_conf": True}]}) as pair:
+
+        async def person(code):
+            await asyncio.sleep(5)
+            pair.bunker.local_code(code)
+
+        async with pair.client.turn():
+            call = asyncio.create_task(pair.client.submit_psbt(pair.psbt(1), confirm=person))
+            await asyncio.sleep(1)
+        assert await call
+
+
+async def test_a_waiter_that_gives_up_as_the_turn_reaches_it_passes_it_on():
+    turns = MemoryTurns()
+    first, second, third = (turns.lease("", arrival) for arrival in range(3))
+    await first.acquire()
+    waiting = [asyncio.create_task(lease.acquire()) for lease in (third, second)]
+    await asyncio.sleep(0)
+    waiting[1].cancel()
+    await asyncio.wait([waiting[1]])
+    await first.release()
+    with pytest.raises(BunkerError, match=r"^no_turn: the turn was given up$"):
+        await first.save()
+    assert not waiting[0].done()
+    await second.release()
+    await asyncio.wait_for(waiting[0], 1)
+    await third.save()
+
+
+async def test_a_finished_clean_up_leaves_nothing_for_the_loop_to_close():
+    cleanup = Cleanup(lambda: asyncio.sleep(0))
+    await cleanup.start()
+    await cleanup.done.wait()
+    assert cleanup._guard.ag_frame is None

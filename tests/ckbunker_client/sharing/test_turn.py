@@ -5,8 +5,10 @@ import asyncio
 import pytest
 
 from bunker_contract import loopback
-from ckbunker_client import BunkerError, Cause, SignStatus
+from ckbunker_client import BunkerError, Cause, MemoryTurns, SignStatus
+from ckbunker_client.sharing.record import UNKNOWN_PSBT
 from ckbunker_client.wire import frames
+from ckbunker_client.wire.exchange import Exchange
 from tests.common import (
     ANYTHING,
     MESSAGE_PATH,
@@ -159,7 +161,10 @@ async def test_a_waiting_credential_is_neither_borrowed_nor_disturbed_until_aske
         for _ in range(2):
             result = await pair.client.submit_psbt(pair.psbt(20_000))
             assert result.cause is Cause.FOREIGN_CREDENTIALS
-            assert result.reason.startswith(f"someone else's credential waits on {place}; ")
+            assert result.reason == (
+                f"someone else's credential waits on {place}; "
+                "if it was abandoned, call discard_credentials()"
+            )
         assert pair.bunker.waiting_credentials == ["alice"]
         await pair.client.discard_credentials()
         assert (await pair.client.status()).hsm.pending_auth == 0
@@ -243,8 +248,14 @@ async def test_a_lost_device_is_waited_for_without_the_turn_for_one_poll_and_ret
         for result in results:
             assert (result.status, result.cause) == (SignStatus.FAILED, Cause.DEVICE_MISSING)
             assert not result.may_have_signed
+            assert result.reason == (
+                "the bunker has had no Coldcard for 25 s: "
+                "it is unplugged or shut down, or the bunker dropped it"
+            )
         hurried = await other.sign_message("hello", MESSAGE_PATH, timeout=3)
-        assert hurried.cause is Cause.DEVICE_MISSING
+        assert (
+            str(hurried) == "FAILED (device_missing): after 3 s, the bunker still has no Coldcard"
+        )
 
         asyncio.get_running_loop().call_later(5, pair.bunker.plug)
         pair.bunker.inject("stall", at="submit", seconds=35)
@@ -306,3 +317,92 @@ async def test_another_coldcard_has_another_turn():
             result = await pair.client.submit_psbt(pair.psbt(1))
             assert result.reason == "the bunker now has another Coldcard"
         assert await pair.client.submit_psbt(pair.psbt(1))
+
+
+@pytest.mark.parametrize(
+    ("point", "words"),
+    [("page", "the bunker"), ("upgrade", "the bunker"), ("preview", "the device's preview")],
+)
+@pytest.mark.parametrize("known", [False, True], ids=["first call", "later call"])
+async def test_a_timeout_names_what_was_slow(point, words, known):
+    async with loopback() as pair:
+        if known:
+            await pair.client.status(fresh=True)
+        pair.bunker.inject("stall", at=point, seconds=5)
+        result = await pair.client.submit_psbt(pair.psbt(1), auth=pair.credential(), timeout=1)
+    assert result.reason == f"after 1 s, still waiting for {words}"
+
+
+async def test_the_device_is_asked_before_a_request_only_if_its_status_may_be_out_of_date():
+    async with loopback(**CAROL_ONLY) as pair:
+        client = pair.client
+        carol = pair.credential("carol")
+
+        async def asks(call):
+            before = pages(pair.bunker).count("GET /setup")
+            await call
+            return pages(pair.bunker).count("GET /setup") - before
+
+        assert await asks(client.submit_psbt(pair.psbt(1), auth=carol)) == 0
+        assert await asks(client.sign_message("hello", MESSAGE_PATH)) == 0
+        assert await asks(client.status(fresh=True)) == 1
+        assert await asks(client.submit_psbt(failing_late(pair), auth=carol)) == 0
+        assert await asks(client.submit_psbt(pair.psbt(1))) == 1
+        assert await asks(client.submit_psbt(pair.psbt(1))) == 0
+
+
+async def test_the_record_counts_decisions_and_vouches_for_nothing_while_the_device_is_asked():
+    turns = MemoryTurns()
+    async with loopback() as pair, pair.new_client(turns=turns) as client:
+        for sats in 1, 20_000, 2:
+            await client.submit_psbt(pair.psbt(sats))
+        assert turns.record.decisions == 3
+        pair.bunker.inject("latency", seconds=150)
+        call = asyncio.create_task(client.status(fresh=True))
+        await asyncio.sleep(1)
+        assert turns.record.psbt_hash == UNKNOWN_PSBT
+        await call
+
+
+async def test_a_payment_with_a_credential_costs_one_ping_and_two_requests(monkeypatch):
+    async with loopback(**CAROL_ONLY) as pair:
+        await with_pushes(pair.client)
+        writes = []
+        monkeypatch.setattr(Exchange, "answered_in", lambda self, _: writes.append(self.frames))
+        assert await pair.client.submit_psbt(pair.psbt(1), auth=pair.credential("carol"))
+    assert [bool(frames) for frames in writes] == [False, True, True]
+
+
+async def test_a_browser_that_signs_the_psbt_that_we_left_is_waited_for():
+    async with with_browser() as (pair, tab):
+        await with_pushes(pair.client)
+        await pair.client.preview(psbt := pair.psbt(1))
+        pair.bunker.inject("stall", seconds=3)
+        await tab.send(frames.submit(psbt))
+        await asyncio.sleep(1)
+        assert await pair.client.submit_psbt(pair.psbt(2))
+    assert pair.bunker.hazards == []
+
+
+async def test_a_device_that_was_unplugged_while_the_person_typed_is_sent_nothing():
+    async with loopback(policy=LOCAL_CONF, poll_seconds=None) as pair:
+        result = await pair.client.submit_psbt(pair.psbt(1), confirm=lambda _: pair.bunker.unplug())
+    assert (result.cause, pair.bunker.payments) == (Cause.DEVICE_MISSING, [])
+
+
+async def test_a_preview_that_crosses_a_request_with_credentials_goes_no_further():
+    async with with_browser(users=USERS) as (pair, tab):
+        await with_pushes(pair.client)
+        await tab.socket()
+        pair.bunker.inject("stall", at="upload", seconds=2)
+        call = asyncio.create_task(
+            pair.client.submit_psbt(pair.psbt(1), auth=pair.credential("carol"))
+        )
+        await asyncio.sleep(1.9)
+        pair.bunker.server().status.busy_signing = True  # as while a credential is passed on
+        await offer_code(pair, tab)
+        pair.bunker.inject("stall", at="preview", seconds=1)
+        pair.bunker.inject("latency")
+        result = await call
+    assert (result.cause, result.may_have_signed) == (Cause.FOREIGN_CREDENTIALS, True)
+    assert result.reason == "the upload crossed someone else's request, which may sign it"

@@ -26,11 +26,11 @@ def status(psbt_hash, *users, busy=True):
     ],
 )
 def test_strangers(statuses, strangers):
-    exchange = Exchange(psbt_hash="ours", users=frozenset({"me"}))
+    exchange = Exchange(psbt_hash="ours", users=frozenset({"me"}), strangers={"earlier"})
     exchange.begin(statuses[0])
     for each in statuses[1:]:
         exchange.feed(Pushed(each))
-    assert exchange.strangers == strangers
+    assert exchange.strangers == strangers | {"earlier"}
 
 
 @pytest.mark.parametrize(
