@@ -7,10 +7,11 @@ when the count wraps does not end, and the uptime is wrong from half way there.
 from .profile import Firmware
 
 _WRAP_MS = 2**30
-_UPTIME_AFTER_WRAP = 2_147_484
 
 TICK_WRAP_SECONDS = _WRAP_MS / 1000
 """12.4 days."""
+UPTIME_AFTER_WRAP = 2_147_484
+"""What the device reports as its uptime once it has noticed a wrap."""
 
 
 def whole_seconds(ticks: float, firmware: Firmware) -> int:
@@ -36,7 +37,7 @@ class Uptime:
         if now_ms % _WRAP_MS < self._started_ms % _WRAP_MS:
             self._saw_wrap = True
         if self._saw_wrap:
-            return _UPTIME_AFTER_WRAP
+            return UPTIME_AFTER_WRAP
         elapsed_ms = (now_ms - self._started_ms) % _WRAP_MS
         if elapsed_ms >= _WRAP_MS // 2:  # a difference of ticks is signed
             elapsed_ms -= _WRAP_MS

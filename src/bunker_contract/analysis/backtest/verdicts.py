@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from coldcard_model import Policy, judge
 
-from ..requests.destinations import as_rendered, is_strange, ordinary_payment
+from ..requests.destinations import as_rendered, as_script, is_strange, ordinary_payment
 
 # Stands for any address that no rule lists. A refusal quotes it, and no other text holds it.
 _UNLISTED = "\0"
@@ -45,6 +45,8 @@ class Verdicts:
         if kind not in self._known:
             self._known[kind] = self._judge(sats, payee, warns, users, spent)
         rule, refusal = self._known[kind]
+        if warns and payee in refusal:
+            address = as_script(address)
         return rule, refusal.replace(payee, address or "(none given)") or None
 
     def _judge(

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 from ckbunker_client import HsmStatus
 from coldcard_model import TICK_WRAP_SECONDS
+from coldcard_model.firmware.ticks import UPTIME_AFTER_WRAP
 
 from ..words import DAY, MINUTE, duration
 
-# What the device reports as its uptime once it has noticed a wrap.
-_UPTIME_AFTER_WRAP = 2_147_484
 # The uptime counts from the start of HSM mode, some unknown time after power-up.
 _NOTICE = DAY
 
@@ -41,7 +40,7 @@ def tick_wrap(hsm: HsmStatus) -> TickWrap:
             "was open when the tick count wrapped, and the budgets will not renew until a reboot"
         )
         return TickWrap(stuck=True, warning=warning)
-    if hsm.uptime == _UPTIME_AFTER_WRAP:
+    if hsm.uptime == UPTIME_AFTER_WRAP:
         warning = (
             "the tick count has wrapped, and the status no longer tells when it will again: a "
             "period that is open then never ends, so reboot the device, and at least every 12 days"

@@ -26,6 +26,11 @@ def is_strange(address: str, firmware: Firmware) -> bool:
     return not firmware.psbt.pays_taproot and address.startswith(_TAPROOT_STARTS)
 
 
+def as_script(address: str) -> str:
+    """How the device writes an address that is strange to it."""
+    return (script_of(address) or b"").hex()
+
+
 def is_address(text: str) -> bool:
     """Whether the device writes some output in just this way, on any chain."""
     return any(is_of_chain(text, chain) for chain in CHAINS)
@@ -47,6 +52,6 @@ def ordinary_payment(sats: int, address: str, wallet: str | None, firmware: Firm
     address = as_rendered(address)
     warnings = int(is_strange(address, firmware))
     if warnings:
-        address = (script_of(address) or b"").hex()
+        address = as_script(address)
     coins = (Coin(sats), *_EMPTY_COINS)
     return Spend(coins, (Payout(sats, address), _NO_CHANGE), wallet, warnings)

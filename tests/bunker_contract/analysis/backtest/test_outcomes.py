@@ -149,7 +149,7 @@ def test_addresses_users_and_firmware():
     mk3 = backtest_policy(policy, payments, firmware="4.2.0")
     assert mk3.payments[1].reason == "Rejected: has 1 warning(s)"
     lenient = backtest_policy(policy | {"warnings_ok": True}, payments, firmware="4.2.0")
-    assert "non-whitelisted address" in lenient.payments[1].reason
+    assert "non-whitelisted address: 51207ef69b7f" in lenient.payments[1].reason
     spaced = backtest_policy(TWO_TIER, [paid(0, 20_000, users=("Bob alice",))])
     assert (rules_of(spaced), "'Bob'" in spaced.notes[0]) == ([1], True)
 
