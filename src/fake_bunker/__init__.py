@@ -8,10 +8,10 @@ from .builders.psbts import Flaw, Payment, build_psbt
 from .bunker import FakeBunker, Setup
 from .clock import Clock, SystemClock, VirtualClock
 from .coldcard import FakeColdcard
+from .coldcard.settings import MNEMONIC, DeviceSetup, SetupError, User
 from .server.faults import ArmedFault, Fault, Point
 from .server.hazards import Hazard, HazardId
 from .server.payments import PaymentRecord
-from .settings import MNEMONIC, DeviceSetup, SetupError, User
 
 __all__ = [
     "ALICE_SECRET",

@@ -7,7 +7,8 @@ from typing import Any, Literal, Unpack, cast
 
 from .clock import Clock
 from .coldcard import FakeColdcard
-from .server.environment import Environment
+from .coldcard.settings import DeviceSetup, checked
+from .server.environment import BunkerSettings, Environment
 from .server.faults import ArmedFault, Fault, Faults, Point
 from .server.hazards import Hazard
 from .server.journal import Journal
@@ -17,7 +18,6 @@ from .server.sessions import Session
 from .server.signal import Signal
 from .server.status import CredentialSlot
 from .server.trouble import find_trouble
-from .settings import BunkerSettings, DeviceSetup, checked
 
 
 class Setup(DeviceSetup, total=False):

@@ -7,7 +7,7 @@ from coldcard_model.bitcoin.chain import Form
 from coldcard_model.device.coldcard import Coldcard
 from coldcard_model.device.prompt import Prompt
 
-from .. import coldcard_delays as delays
+from ..coldcard import delays
 from . import quirks
 from .connection import Connection
 from .errors import MissingColdcard

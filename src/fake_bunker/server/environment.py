@@ -3,16 +3,28 @@
 from collections import deque
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
 
 from ..coldcard import FakeColdcard
-from ..settings import BunkerSettings
 from .explorer import Explorer
 from .faults import Fault, Faults
 from .hazard_watch import HazardWatch
 from .journal import Journal
 from .payments import KEPT_PAYMENTS, PaymentRecord
 from .signal import Signal
+
+
+class BunkerSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How CKBunker is started. A `poll_seconds` of None stops its status poll."""
+
+    mode: Literal["local", "login", "setup"] = "local"
+    poll_seconds: Annotated[float, Meta(ge=0.01, le=1e9)] | None = 15
+    password: str = "test1234"
+
+    def __repr__(self) -> str:
+        return f"BunkerSettings(mode={self.mode!r}, poll_seconds={self.poll_seconds})"
 
 
 class Environment:

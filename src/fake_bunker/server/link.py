@@ -20,7 +20,7 @@ from coldcard_model import Busy, DeviceError, NotModelled, Refused
 from coldcard_model.device.coldcard import Coldcard
 from coldcard_model.device.prompt import Prompt
 
-from .. import coldcard_delays as delays
+from ..coldcard import delays
 from . import quirks
 from .environment import Environment
 from .errors import ActionError, MissingColdcard

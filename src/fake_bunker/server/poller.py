@@ -10,7 +10,7 @@ from typing import Any
 
 from coldcard_model.device.coldcard import Coldcard
 
-from .. import coldcard_delays as delays
+from ..coldcard import delays
 from .environment import Environment
 from .errors import ActionError, MissingColdcard
 from .link import UsbLink

@@ -7,7 +7,7 @@ from typing import Any
 from coldcard_model import NotModelled
 from coldcard_model.device.users import MAX_NAME, Mode, password_key
 
-from .. import coldcard_delays as delays
+from ..coldcard import delays
 from . import policy_form, quirks
 from .connection import Connection
 from .errors import attribute, require

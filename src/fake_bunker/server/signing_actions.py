@@ -13,7 +13,7 @@ from coldcard_model import Refused
 from coldcard_model.bitcoin.chain import Form
 from coldcard_model.device.users import MAX_NAME, Offer, password_key, password_token
 
-from .. import coldcard_delays as delays
+from ..coldcard import delays
 from . import device_requests, quirks
 from .connection import Connection
 from .errors import ActionError, PolicyRefusal, require
