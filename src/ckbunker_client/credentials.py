@@ -17,7 +17,7 @@ from .secrecy import Secret, hides_arguments
 TOTP_SECONDS = 30
 
 _LONGEST_SECRET = 32
-_DECORATION = re.compile(r"""[\s\-="'\u200b-\u200f\u2060\ufeff]""")
+_DECORATION = re.compile(r"""[\s\-="'\u2018\u2019\u201c\u201d\u200b-\u200f\u2060\ufeff]""")
 
 # A Coldcard has one way to make a code. The second name of each setting is KeePass's.
 _FIXED_SETTINGS = {
@@ -136,20 +136,21 @@ Credential = Totp | Hotp | Code | Password
 
 def _read_secret(text: str, kind: str) -> str:
     """Bare base32, from a secret as an authenticator or a password manager shows it."""
-    if link := re.search(r"([a-z-]{1,20})://(\w*)[^?]*\??([^#]*)", text.lower()):
+    text = text.lower()
+    if link := re.search(r"([a-z-]{1,20})://(\w*)[^?]*\??([^#]*)", text):
         scheme, link_kind, query = link.groups()
         _check_link(scheme, link_kind, kind)
         text = _secret_in(query)
-    elif re.search(r"(key|secret)=\w", text.lower()):
-        text = _secret_in(text.lower())
-    secret = _DECORATION.sub("", text).upper()
-    if not re.fullmatch("[A-Z2-7]*", secret):
+    elif re.search(r"(key|secret)=\w", text):
+        text = _secret_in(text)
+    secret = _DECORATION.sub("", text).lower()
+    if not re.fullmatch("[a-z2-7]*", secret):
         raise ValueError("the secret is not base32 (A to Z, 2 to 7) or an otpauth:// URI")
     if len(secret) < 16 or len(secret) % 8 in (1, 3, 6):
         raise ValueError("the secret is not base32 of at least 16 characters; is part missing?")
     if len(secret) > _LONGEST_SECRET:
         raise ValueError("the secret is longer than the 32 characters that a Coldcard can hold")
-    return secret
+    return secret.upper()
 
 
 def _check_link(scheme: str, link_kind: str, kind: str) -> None:
@@ -168,7 +169,7 @@ def _secret_in(query: str) -> str:
     """The secret among a URI's settings, the rest of which a Coldcard must be able to follow."""
     secrets = []
     for name, value in parse_qsl(query.replace("&amp;", "&")):
-        name = _DECORATION.sub("", name)
+        name = _DECORATION.sub("", name).lower()
         fixed = _FIXED_SETTINGS.get(name)
         if fixed and _DECORATION.sub("", value).upper() != fixed:
             raise ValueError(f"a Coldcard can only do {name}={fixed}, and the URI asks otherwise")

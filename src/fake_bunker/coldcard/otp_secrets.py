@@ -1,6 +1,7 @@
 """One-time-code secrets as authenticators and password managers show them.
 
-The client has a reader of its own, so that one mistake cannot pass on both sides.
+The client imports nothing from here, and has a reader of its own. One test holds both to the same
+meaning for every text.
 """
 
 import re
@@ -9,7 +10,9 @@ from urllib.parse import parse_qs
 
 _SHORTEST = 10
 _LONGEST = 20
-_DECORATION = re.compile("[\\s\\-\u200b-\u200d\u2060\ufeff\"'\u2018\u2019\u201c\u201d]")
+_DECORATION = re.compile(r"""[\s\-="'\u2018\u2019\u201c\u201d\u200b-\u200f\u2060\ufeff]""")
+_URI = re.compile(r"(?P<scheme>[a-z-]{1,20})://(?P<mode>\w*)[^?]*\??(?P<query>[^#]*)")
+_QUERY = re.compile(r"(key|secret)=\w")
 _FIXED_PARAMETERS = {
     "digits": "6",
     "size": "6",
@@ -17,7 +20,7 @@ _FIXED_PARAMETERS = {
     "step": "30",
     "algorithm": "sha1",
     "otphashmode": "sha1",
-    "encoder": "",
+    "encoder": None,
 }
 
 
@@ -27,14 +30,14 @@ def read_otp_secret(text: str, mode: str) -> bytes:
     `mode` is `totp` or `hotp`. Raises ValueError, which never shows the secret.
     """
     __tracebackhide__ = True
-    text = _DECORATION.sub("", text).lower()
-    if "://" in text:
-        if not text.startswith(f"otpauth://{mode}"):
+    text = text.lower()
+    if uri := _URI.search(text):
+        if (uri["scheme"], uri["mode"]) != ("otpauth", mode):
             raise ValueError(f"a {mode.upper()} user's URI starts with otpauth://{mode}/")
-        text = _secret_in(text.partition("?")[2], "secret")
-    elif "=" in text.rstrip("="):
-        text = _secret_in(text, "key")
-    digits = _DECORATION.sub("", text).rstrip("=")
+        text = _secret_in(uri["query"])
+    elif _QUERY.search(text):
+        text = _secret_in(text)
+    digits = _bare(text)
     try:
         key = b32decode(digits + "=" * (-len(digits) % 8), casefold=True)
     except ValueError:
@@ -46,14 +49,19 @@ def read_otp_secret(text: str, mode: str) -> bytes:
     return key.ljust(_LONGEST, b"\0")  # HMAC pads with zeros too, so the codes are the same
 
 
-def _secret_in(query: str, name: str) -> str:
+def _secret_in(query: str) -> str:
     __tracebackhide__ = True
-    parameters = parse_qs(query.replace("&amp;", "&"))
-    for parameter, only in _FIXED_PARAMETERS.items():
-        if set(parameters.get(parameter, ())) - {only}:
-            raise ValueError(
-                f"a Coldcard has only six digits, 30 seconds and SHA-1: see {parameter}"
-            )
-    if len(parameters.get(name, ())) != 1:
-        raise ValueError(f"it must hold exactly one {name}=")
-    return parameters[name][0]
+    secrets = []
+    for spelling, values in parse_qs(query.replace("&amp;", "&")).items():
+        name = _bare(spelling)
+        if name in ("secret", "key"):
+            secrets += values
+        elif name in _FIXED_PARAMETERS and set(map(_bare, values)) != {_FIXED_PARAMETERS[name]}:
+            raise ValueError(f"a Coldcard has only six digits, 30 seconds and SHA-1: see {name}")
+    if len(secrets) != 1:
+        raise ValueError("it must hold exactly one secret=")
+    return secrets[0]
+
+
+def _bare(text: str) -> str:
+    return _DECORATION.sub("", text).lower()

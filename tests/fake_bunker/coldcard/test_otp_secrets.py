@@ -1,10 +1,15 @@
 """A one-time-code secret means the same to the fake as to the client, however it is written."""
 
+from base64 import b32encode
+from random import Random
+
+import pyotp
 import pytest
 
-from ckbunker_client import Totp
+from ckbunker_client import Hotp, Totp
 from fake_bunker import SetupError, User
 from fake_bunker.coldcard import FakeColdcard
+from fake_bunker.coldcard.otp_secrets import read_otp_secret
 
 SECRET = "JBSWY3DPEHPK3PXP"
 URI = f"otpauth://totp/Cold%20card:alice?secret={SECRET}"
@@ -28,11 +33,47 @@ def code_for(secret, mode="totp"):
         f"OTPAUTH://TOTP/alice?Issuer=x&amp;SECRET={SECRET.lower()}%3D%3D",
         "otpauth://totp/alice?secret=JBSW%20Y3DP+EHPK%203PXP",
         f"key={SECRET}&size=6&step=30",
+        f"secret={SECRET}",
+        f"\u201c{SECRET}\u201d",
+        f"\u200e{SECRET}\u200f",
+        f"One-time password: {URI}#work",
     ],
 )
 def test_every_form_gives_the_same_codes(text):
     assert Totp("alice", text).secret == SECRET
     assert code_for(text) == code_for(SECRET)
+
+
+def test_any_text_means_the_same_to_the_client_and_the_fake():
+    starts = ["", "", "key=", "otpauth://totp/a?secret=", "otpauth://hotp/a?secret=", "x://?key="]
+    scraps = [*"AQ27 -='\"#&?%+/0\n\u00a0\u0131\u017f\u2019\u200f", "%3D", "%41", "&amp;", SECRET]
+    scraps += ["&digits=6", "&digits=8", "&algorithm=SHA-1", "&encoder=", "&encoder=-", "&key=A"]
+
+    def client(text, mode):
+        credential = Totp("alice", text) if mode == "totp" else Hotp("alice", text, 7)
+        return credential.guess(7)
+
+    def fake(text, mode):
+        return pyotp.HOTP(b32encode(read_otp_secret(text, mode).ljust(20, b"\0"))).at(7)
+
+    def meaning(reader, text, mode):
+        try:
+            return reader(text, mode)
+        except ValueError:
+            return None
+
+    random = Random(0)
+    accepted = 0
+    for _ in range(2_000):
+        text = random.choice(starts) + SECRET
+        for scrap in random.choices(scraps, k=random.randrange(4)):
+            at = random.choice([len(text), random.randrange(len(text))])
+            text = text[:at] + scrap + text[at:]
+        mode = random.choice(["totp", "hotp"])
+        code = meaning(client, text, mode)
+        assert meaning(fake, text, mode) == code, text
+        accepted += code is not None
+    assert 400 < accepted < 1_600
 
 
 def test_a_secret_of_16_bytes_gives_its_own_codes():
@@ -59,6 +100,7 @@ def test_a_hotp_uri_is_for_a_hotp_user():
         (URI.replace("totp", "hotp"), "starts with otpauth://totp/"),
         (f"steam://{SECRET}", "starts with otpauth://totp/"),
         (f"{SECRET[:-1]}1", "not base32"),
+        (f"{SECRET[:-2]}\u00df", "not base32"),
         (SECRET[:8], "this has 5"),
         (SECRET * 3, "this has 30"),
     ],
