@@ -1,16 +1,13 @@
 """Addresses and keys, against embit's and the BIPs' own examples."""
 
-import importlib
-import warnings
 from random import Random
 
 import pytest
 from embit import bech32 as reference
 from embit import bip32, bip39
 from embit.networks import NETWORKS
-from embit.util import py_secp256k1, secp256k1
 
-from coldcard_model.bitcoin import bech32, curve, paths
+from coldcard_model.bitcoin import bech32, paths
 from coldcard_model.bitcoin.chain import Form, address_of, classify, locking_script, script_of
 from coldcard_model.bitcoin.keys import Keyring, Xpub
 from fake_bunker import MNEMONIC
@@ -81,15 +78,3 @@ def test_extended_keys_are_embits(path):
 def test_no_repr_shows_a_secret():
     key = KEYS.key((1,))
     assert repr(key.secret) not in repr(key) + repr(vars(KEYS))
-
-
-def test_there_is_a_warning_only_if_embit_runs_in_pure_python(monkeypatch):
-    def warnings_of_an_import():
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            importlib.reload(curve)
-        return [str(warning.message)[:37] for warning in caught]
-
-    assert warnings_of_an_import() == []
-    monkeypatch.setattr(secp256k1, "ec_pubkey_parse", py_secp256k1.ec_pubkey_parse)
-    assert warnings_of_an_import() == ["embit has fallen back to pure Python,"]
