@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..device.coldcard import Coldcard
 from ..errors import Busy, DeviceError, NotModelled, Refused
 from ..firmware.usb_profiles import FramingProblem, UsbProblem
-from . import requests
+from . import requests, wallets
 from .commands import COMMANDS, unpack
 from .framing import COMMAND_SIZE, FramingError, packet_of
 from .state import PortState, Request, Timer
@@ -44,6 +44,7 @@ class UsbPort:
         self._state = PortState(device, random)
         lacks = device.firmware.usb.lacks
         self._commands = {name: each for name, each in COMMANDS.items() if name not in lacks}
+        self._knows_miniscript = b"mins" in self._commands
 
     @property
     def unstarted_request(self) -> Request | None:
@@ -113,6 +114,9 @@ class UsbPort:
         if state.device.hsm:
             state.require(command and command.in_hsm_mode, UsbProblem.FORBIDDEN_IN_HSM_MODE)
         if command is None:
+            if name.startswith(b"ms") and self._knows_miniscript:  # `msck` too names a wallet there
+                state.require(state.link.encrypted, UsbProblem.NEEDS_ENCRYPTION)
+                wallets.wallet_named(state, arguments)
             if state.link.final:  # it takes this for an attack
                 state.timer = Timer(_LOGOUT_SECONDS, state.device.shut_down)
             raise state.firmware.error(UsbProblem.UNKNOWN_COMMAND)
@@ -134,7 +138,7 @@ class UsbPort:
             self._press(text_of(arguments))
             return OKAY
         if name == b"EXEC" and arguments == _EDGE_PROBE:  # how HWI and ckcc ask a simulator
-            return b"biny%d" % (b"mins" in self._commands)
+            return b"biny%d" % self._knows_miniscript
         if name in (b"EVAL", b"EXEC"):
             raise NotModelled("running Python on the device")
         raise firmware.error(UsbProblem.UNKNOWN_SIMULATOR_COMMAND)

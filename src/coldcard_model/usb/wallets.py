@@ -96,7 +96,8 @@ def list_wallets(state: PortState) -> bytes:
     return json_reply([wallet.name for wallet in state.device.wallets])
 
 
-def _wallet(state: PortState, name: bytes) -> Wallet:
+def wallet_named(state: PortState, name: bytes) -> Wallet:
+    """An enrolled wallet. Raises DeviceError."""
     state.require(len(name) <= LONGEST_WALLET_NAME, UsbProblem.LONG_WALLET_NAME)
     return state.device.wallet_named(text_of(name))
 
@@ -106,19 +107,19 @@ def show_wallet_address(state: PortState, branch: int, index: int, name: bytes) 
     state.device.require_shared_multisig_addresses()
     state.require(branch <= 1, UsbProblem.BAD_BRANCH)
     state.require(index < 2**31, UsbProblem.BAD_INDEX)
-    wallet = _wallet(state, name)
+    wallet = wallet_named(state, name)
     state.require_idle(but="address")
     return text_reply(state.device.show_wallet_address(wallet, bool(branch), index))
 
 
 def export_wallet(state: PortState, name: bytes) -> bytes:
     """`msgt`: an enrolled wallet's descriptor."""
-    wallet = _wallet(state, name)
+    wallet = wallet_named(state, name)
     return json_reply({"name": wallet.name, "desc": wallet.descriptor_text})
 
 
 def delete_wallet(state: PortState, name: bytes) -> bytes:
     """`msdl`: ask the person to delete a wallet."""
-    state.device.propose_deletion(_wallet(state, name))
+    state.device.propose_deletion(wallet_named(state, name))
     state.request = None
     return OKAY

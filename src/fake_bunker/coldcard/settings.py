@@ -1,10 +1,10 @@
-"""What a fake is made from: the `device` and `bunker` objects of a recording."""
+"""What a fake is made from: the `device` object of a recording."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from random import Random
-from typing import Annotated, Any, Literal, TypedDict, TypeVar
+from typing import Annotated, Any, TypedDict, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -77,17 +77,6 @@ class DeviceSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __repr__(self) -> str:
         return f"DeviceSettings(chain={self.chain!r}, users={list(self.users)})"
-
-
-class BunkerSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """How CKBunker is started. A `poll_seconds` of None stops its status poll."""
-
-    mode: Literal["local", "login", "setup"] = "local"
-    poll_seconds: Annotated[float, Meta(ge=0.01, le=1e9)] | None = 15
-    password: str = "test1234"
-
-    def __repr__(self) -> str:
-        return f"BunkerSettings(mode={self.mode!r}, poll_seconds={self.poll_seconds})"
 
 
 def checked(given: Mapping[str, Any], shape: type[Shape], base: Shape | None = None) -> Shape:

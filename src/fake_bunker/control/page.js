@@ -114,6 +114,15 @@ function drawTrouble(troubles) {
   });
 }
 
+function drawQuestion({ waiting_for_approval: subject, screen }) {
+  const notice = byId("waiting");
+  const isNew = subject && notice.hidden;
+  notice.hidden = !subject;
+  write("question", QUESTIONS[subject] ?? "");
+  write("screen", screen ?? "");
+  if (isNew) notice.scrollIntoView({ block: "nearest" });
+}
+
 function ruleLine(rule, index) {
   const cap = rule.max_amount !== null && `At most ${sats(rule.max_amount)} a payment.`;
   const left = Math.max(rule.budget - rule.spent, 0);
@@ -224,9 +233,7 @@ function drawAll(state) {
   drawFacts(state);
   drawTrouble([...state.trouble, ...state.errors.slice(-1).map(error =>
     ({ what: "The fake met something that it cannot do.", recovery: `${error}. A reset clears this.` }))]);
-  byId("waiting").hidden = !state.waiting_for_approval;
-  write("question", QUESTIONS[state.waiting_for_approval] ?? "");
-  write("screen", state.screen ?? "");
+  drawQuestion(state);
   draw(byId("rules"), state.hsm?.rules ?? null, ruleLines);
   write("period", periodText(state.hsm));
   draw(byId("counters"), counterLines(state.hsm), lines => lines.map(hint));

@@ -20,6 +20,7 @@ from ..server.sessions import COOKIE
 Frame = dict[str, Any]
 
 _SOCKET_PATH = re.compile('WEBSOCKET_URL = "(.*?)"')
+_PERSON_REFUSED = "'HTMLErroMsg' is not defined"
 
 
 async def pay(
@@ -108,6 +109,8 @@ async def _exchange(url: URL, cookie: str, frames: list[Frame]) -> list[Frame]:
 def _outcome(replies: list[Frame]) -> dict[str, Any]:
     modals = [reply for reply in replies if "html" in reply]
     sentences = [unescape(modal["html"].replace("<br><br>", " ")) for modal in modals]
+    if any(_PERSON_REFUSED in sentence for sentence in sentences):
+        sentences.append("(This is how real CKBunker says that the person refused.)")
     signed = any("local_download" in reply for reply in replies)
     if not signed and any(modal["selector"] == ".js-api-success" for modal in modals):
         sentences.append("But the result never came.")

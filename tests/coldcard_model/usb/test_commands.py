@@ -190,6 +190,8 @@ def test_edge_keeps_wallets_by_name():
     address = host.ask("miniscript_address", "vault", True, 7)
     assert address == wallet.derive(7, 1).address(NETWORKS["test"])
     assert host.error("miniscript_address", "other") == "Miniscript wallet not found"
+    assert host.error("multisig_check", 2, 3, 1) == "Miniscript wallet not found"
+    assert host.error(b"msxxvault") == "Unknown cmd"
     upload = host.upload_file(host.fake.psbt(1, wallet="vault"))
     assert host.error("sign_transaction", *upload, miniscript_name="other").endswith("not found")
     host.ask("miniscript_delete", "vault")

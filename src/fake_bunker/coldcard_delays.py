@@ -1,3 +1,0 @@
-"""Moved to coldcard/delays.py."""
-
-from .coldcard.delays import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved to coldcard/settings.py."""
-
-from .coldcard.settings import *  # noqa: F403
