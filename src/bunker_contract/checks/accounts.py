@@ -20,7 +20,7 @@ async def refusal_is_not_a_signature(target: Target) -> str:
         skip("nothing was refused in this run")
     for result in refused:
         carries_signature = any(getattr(result, name, None) for name in _SIGNED_DATA)
-        if result.status is not SignStatus.REJECTED or result or carries_signature:
+        if result.status is not SignStatus.REJECTED or carries_signature:
             fail(
                 "REJECTED, with no signature",
                 f"the device counted a refusal and the client reported {result}",

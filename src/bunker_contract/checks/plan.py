@@ -62,7 +62,7 @@ def _message_checks(deployment: Deployment) -> Iterator[Check]:
     own_path = "m/0"
     if deployment.wallet:
         own_path = paths.show(deployment.wallet.account(False, 0).first_origin.path)
-    listed = [pattern.replace("*", "0") for pattern in policy.msg_paths if pattern != "any"]
+    listed = [pattern.replace("*", "0") for pattern in policy.msg_paths]
     allowed = deployment.message_path or next(filter(policy.signs_message, [own_path, *listed]), "")
     if allowed:
         body = partial(messages.message_signs, path=allowed)
@@ -87,8 +87,7 @@ def _overlapping_waits(checks: list[Check], timed_users: set[str]) -> list[Check
     The first check is a message, which finds a missing MicroSD card with no credential at stake.
     A wrong code needs an unused step and leaves it so, which is why it comes before any right one.
     """
-    opening = checks[:1] if checks and checks[0].stage is Stage.MESSAGE else []
-    rest = checks[len(opening) :]
+    opening, *rest = checks
     wrong_code = [check for check in rest if check.id == WRONG_CODE and _timed(check, timed_users)]
     first_step: list[Check] = []
     no_step: list[Check] = []
@@ -108,7 +107,7 @@ def _overlapping_waits(checks: list[Check], timed_users: set[str]) -> list[Check
             else:
                 later_steps.append((step, check))
     later_steps.sort(key=lambda pair: pair[0])
-    return [*opening, *wrong_code, *first_step, *no_step, *(check for _, check in later_steps)]
+    return [opening, *wrong_code, *first_step, *no_step, *(check for _, check in later_steps)]
 
 
 def _timed(check: Check, timed_users: set[str]) -> set[str]:

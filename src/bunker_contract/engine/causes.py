@@ -7,7 +7,7 @@ from .report import Outcome, State
 _OTHER_TRAFFIC = "other traffic crossed this check"
 
 # None of these shows that the deployment is wrong.
-_HELD_BACK = {
+_HELD_BACK: dict[Cause | None, str] = {
     Cause.BUSY: _OTHER_TRAFFIC,
     Cause.SLOT_TAKEN: _OTHER_TRAFFIC,
     Cause.FOREIGN_CREDENTIALS: _OTHER_TRAFFIC,
@@ -17,7 +17,7 @@ _HELD_BACK = {
     Cause.TIMEOUT: "the bunker is slow or busy, and timeout_seconds in the config ran out",
 }
 
-_ADVICE = {
+_ADVICE: dict[Cause | None, str] = {
     Cause.LOGIN_REQUIRED: (
         "This is CKBunker's login wall. A browser's cookie passes it for 10 minutes after it was "
         "copied, so it idles out between cron runs. For cron, start CKBunker with --local, on "
@@ -45,12 +45,11 @@ def outcome_of(error: BunkerError) -> Outcome:
 
 def held_back(cause: Cause | None, detail: str) -> Outcome | None:
     """The outcome, if this cause only keeps the check from finding out."""
-    if cause is not None and cause in _HELD_BACK:
+    if cause in _HELD_BACK:
         return Outcome(State.HELD, f"{_HELD_BACK[cause]} ({detail})")
     return None
 
 
 def unreachable(cause: Cause | None, seen: str) -> Outcome:
     """The outcome for a bunker that does not answer as one."""
-    advice = _ADVICE.get(cause, _DOWN) if cause else _DOWN
-    return Outcome(State.FAIL, seen, "a bunker that answers", advice)
+    return Outcome(State.FAIL, seen, "a bunker that answers", _ADVICE.get(cause, _DOWN))

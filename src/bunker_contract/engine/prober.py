@@ -74,10 +74,10 @@ class Prober:
     ) -> Probe | None:
         """Of those that no rival signs, and to which this rule's first objection is `problem`."""
         rule = self._policy.rules[number - 1]
-        paying = amounts[0] > 0
         cheapest = None
-        for payee in self._payees(rule) if paying else [None]:
-            for shape in self._shapes(paying=paying):
+        # With no payee first, a self-transfer never gets one.
+        for payee in self._payees(rule):
+            for shape in self._shapes(paying=amounts[0] > 0):
                 probe = self._least_past(rivals, amounts, partial(shape, to=payee, users=users))
                 if probe is None or self._first_problem(rule, probe) is not problem:
                     continue

@@ -62,7 +62,7 @@ class Report:
     budgets: list[RuleBudget] = field(default_factory=list)
     """Empty if no rule has a budget, or the policy is hidden."""
     period_ends: int | None = None
-    """Seconds until the budgets renew. None while no period is running, or if it is hidden."""
+    """Seconds until the budgets renew. None if no period is running, or it is hidden or stuck."""
     firmwares: list[str] = field(default_factory=list)
     """The modelled releases that fit what the device showed."""
 

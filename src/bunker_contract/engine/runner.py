@@ -66,7 +66,7 @@ class Runner:
             for each in budgets.budgets
             if each.left is not None
         ]
-        report.period_ends = status.hsm.period_ends
+        report.period_ends = budgets.renews_in
         report.firmwares = self.target.running.releases
         return report
 

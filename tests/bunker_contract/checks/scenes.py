@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from bunker_contract.config import PolicySource
 from bunker_contract.config.wallet import WatchedWallet
 from bunker_contract.engine.report import State
 from ckbunker_client import SignStatus
 from coldcard_model import FIRMWARES, load_policy
-from fake_bunker import TWO_TIER, DescriptorAccount, FakeBunker, User
+from fake_bunker import TWO_TIER, DescriptorAccount, FakeBunker, User, multisig_setup
 from tests.common import USERS
 from tests.common.deployments import ANOTHER_SEED, PRIVATE, secrets_of
 
@@ -114,6 +116,37 @@ def crossed_by(sats):
     return meddle
 
 
+def without_date(target, bunker):
+    honest = target.client.status
+
+    async def status(**options):
+        return structs.replace(await honest(**options), clock_skew=None)
+
+    target.client.status = status
+
+
+def uncounted_message(target, bunker):
+    honest = target.client.sign_message
+
+    async def sign_message(*args):
+        result = await honest(*args)
+        bunker.device.hsm.approvals -= 1
+        return result
+
+    target.client.sign_message = sign_message
+
+
+def unclear_then_forgetful(target, bunker):
+    """The first answer cannot be judged, and the second is at odds with the budget."""
+    honest = target.client.sign_message
+
+    async def sign_message(*args):
+        return replace(await honest(*args), status=SignStatus.FAILED, approved=False)
+
+    target.client.sign_message = sign_message
+    forgetting_spending(bunker)
+
+
 def forgetting_spending(bunker):
     bunker.device.hsm._budgets.spend = lambda *args: None
 
@@ -187,6 +220,14 @@ PASSIVE = {
     "a tenth of a budget": Scene("budget_headroom", PASS, "5,000 of", event=spent(0, 45_000)),
     "under a tenth": Scene("budget_headroom", WARN, "refilled in 86400 s", event=spent(0, 45_001)),
     "no budget left": Scene("budget_headroom", WARN, "has 0 of", event=spent(0, 50_000)),
+    "no budget left of one sat": Scene(
+        "budget_headroom",
+        WARN,
+        "has 0 of 1",
+        TWO_TIER | {"rules": [{"per_period": 1}]},
+        event=spent(1),
+    ),
+    "no Date": Scene("clock_agrees", SKIP, "sends no Date", meddle=without_date),
     "spending of other rules": Scene(
         "budget_headroom", HELD, "other rules", event=reporting(has_spent=[1, 2, 3])
     ),
@@ -259,6 +300,9 @@ PASSIVE = {
         HIDDEN,
         OTHER_LOCKER | {"allow_sl": 1},
         event=FakeBunker.reboot,
+    ),
+    "hidden, with locker reads that neither the config nor CKBunker gives": Scene(
+        "policy_matches", HELD, "does not prove", HIDDEN, {"set_sl": None, "allow_sl": 50}
     ),
     "hidden, and pinned": Scene(
         "policy_matches",
@@ -347,8 +391,10 @@ ACTIVE = {
         setup={"users": {"alice": User("totp", USERS["bob"].secret)}},
         also=("replayed_code_rejects",),
     ),
-    "a user who is locked out": Scene(WITH_TOTP, HELD, "two TOTP steps in a row", event=locked_out),
-    "a replay on its own": Scene("replayed_code_rejects", PASS, "a used code of alice: replay"),
+    "a user who is locked out": Scene(
+        WITH_TOTP, HELD, "two TOTP steps in a row", event=locked_out, also=ACCOUNTS
+    ),
+    "a replay on its own": Scene("replayed_code_rejects", PASS, "a used code", also=ACCOUNTS),
     "a replay is accepted": Scene(
         "replayed_code_rejects", FAIL, "refused as replay", meddle=forgetting_steps
     ),
@@ -450,6 +496,45 @@ ACTIVE = {
         "the client reported SIGNED",
         meddle=answering(status=SignStatus.SIGNED),
         also=(WITHOUT_TOTP, *ACCOUNTS),
+    ),
+    "a client takes a refusal for a failure": Scene(
+        "refusal_is_not_a_signature",
+        FAIL,
+        "the client reported FAILED",
+        meddle=answering(status=SignStatus.FAILED),
+        also=(WITHOUT_TOTP,),
+    ),
+    "the device does not count a message": Scene(
+        "counters_match", FAIL, "for a message", meddle=uncounted_message, also=("message_signing",)
+    ),
+    "one unclear answer excuses no other": Scene(
+        "counters_match",
+        FAIL,
+        "rule #2 sats +1",
+        meddle=unclear_then_forgetful,
+        also=("message_signing", AUTO),
+    ),
+    "a later rule pays for one whose budget is spent": Scene(
+        "counters_match",
+        PASS,
+        "rule #1 sats +0, rule #2 sats +10,001",
+        running={"rules": [{"per_period": 30_000}, {"per_period": 90_000}]},
+        event=spent(25_000),
+        also=(WITHOUT_TOTP,),
+    ),
+    "a rule that no probe reaches": Scene(
+        "rule2_auto_approves",
+        SKIP,
+        "no probe from this wallet",
+        TWO_TIER | {"rules": [{"local_conf": True}, {"wallet": "vault"}]},
+        setup={"multisig": [multisig_setup()]},
+    ),
+    "a hidden budget may be spent, and a plain self-transfer has too high a fee": Scene(
+        "rule1_auto_approves",
+        PASS,
+        "signed a self-transfer",
+        HIDDEN | {"rules": [{"per_period": 100, "min_pct_self_transfer": 99.9}]},
+        event=counters(approvals=3),
     ),
     "a refusal carries a PSBT": Scene(
         "refusal_is_not_a_signature",

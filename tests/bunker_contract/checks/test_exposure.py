@@ -1,7 +1,5 @@
 """Only Cloudflare Access's own signs show that the public hostname is gated."""
 
-from itertools import count
-
 import pytest
 
 from bunker_contract.config import Secret
@@ -85,7 +83,7 @@ async def outcome_at(url, **changes):
             Outcome(State.HELD, "127.0.0.1 keeps redirecting to itself"),
         ),
     ],
-    ids=count(),
+    ids=lambda value: type(value).__name__,
 )
 async def test_what_a_stranger_is_answered(code, headers, text, outcome):
     requests = []

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from itertools import count
 
 import pytest
 from hypothesis import given, settings
@@ -92,7 +91,9 @@ async def test_a_release_between_the_profiles_is_read_too(release):
     bunker.poll()
     result = await validate(SHOWN, bunker, passive=True)
     assert result.code == 0
-    assert release.dialect.releases in result.outcomes["firmware_fits"].seen
+    seen = result.outcomes["firmware_fits"].seen
+    assert seen.startswith("the status fits none that is modelled (releases: ")
+    assert release.dialect.releases in seen
 
 
 @pytest.mark.parametrize("hardware", [False, True], ids=["simulator", "hardware"])
@@ -149,7 +150,7 @@ async def test_no_probe_pays_an_address_that_the_firmware_holds_in_another_spell
         ({"msg_paths": ["any"]}, 1),
         ({"msg_paths": []}, 1),
     ],
-    ids=count(),
+    ids=["siblings", "itself", "any locker", "one more", "any", "none"],
 )
 async def test_the_shorthand_allows_its_message_path_and_at_most_its_siblings(change, code):
     document = {key: TWO_TIER[key] for key in ("period", "rules", "msg_paths")}
@@ -160,6 +161,12 @@ async def test_the_shorthand_allows_its_message_path_and_at_most_its_siblings(ch
     assert (await validate(pinned, running(policy, "5.6.1"), passive=True)).code == code
     hidden = await validate(shorthand, running(policy | PRIVATE, "5.6.1"), passive=True)
     assert hidden.code == 2 * code
+
+
+async def test_only_the_shorthand_leaves_the_message_paths_open():
+    deployment = expecting(TWO_TIER, message_path="m/84h/1h/0h/0/7")
+    bunker = running(TWO_TIER | {"msg_paths": ["m/84h/1h/0h/0/7"]}, "5.6.1")
+    assert (await validate(deployment, bunker, passive=True)).code == 1
 
 
 async def test_the_shorthand_without_a_message_path_allows_none():

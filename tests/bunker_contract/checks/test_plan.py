@@ -58,6 +58,11 @@ DEPLOYMENTS = {
     "a budget too small to probe": expecting(
         policy(rule(per_period=100, max_amount=60), rule(per_period=100), period=60)
     ),
+    "a budget of two sats": expecting(policy(rule(per_period=2, max_amount=1), period=60)),
+    "three users at once": expecting(policy(rule(users=["carol", "alice", "bob"]))),
+    "the top cap is not the first": expecting(
+        policy(rule(users=["alice"]), rule(max_amount=0), rule(users=["carol"], max_amount=1))
+    ),
     "a budget of one sat": expecting(policy(rule(per_period=1, max_amount=1), period=60)),
     "whitelists": expecting(
         policy(

@@ -87,6 +87,25 @@ def test_the_index_names_the_rules_that_the_model_lets_sign(drawn, some_probes):
         assert index.signers(probe) == signers
 
 
+def test_the_index_takes_no_attester_for_a_payee_and_a_budget_to_the_last_sat():
+    attested = {"whitelist": PAYEES[:1], "whitelist_opts": {"mode": "ATTEST"}}
+    index = RuleIndex(loaded(attested, {"per_period": 5}), WALLET)
+    assert index.signers(Probe(5, PAYEES[0])) == 0b10
+    assert index.signers(Probe(0)) == 0b11
+
+
+def test_a_self_transfer_has_shapes_of_its_own_and_no_payee():
+    prober = Prober(loaded({"patterns": ["EQ_OUT_AMOUNTS"], "whitelist": PAYEES[:1]}), WALLET)
+    unequal = Probe(0, change=(50_000, 50_001), fee=0)
+    assert prober.refused_by(1, RuleProblem.UNEQUAL_AMOUNTS, [()], [0]) == unequal
+    assert prober.signed_by(1, ())[-1] == Probe(0)
+
+
+def test_an_earlier_rule_that_signs_it_spoils_a_refusal():
+    prober = Prober(loaded({"max_amount": 9}, {"users": ["alice"]}), WALLET)
+    assert prober.refused_by(2, RuleProblem.NEEDS_USERS, [()]) == Probe(10)
+
+
 def test_a_rule_is_probed_where_no_other_would_sign_for_it():
     prober = Prober(loaded({"max_amount": 50}, {"max_amount": 90}, {"max_amount": 70}), WALLET)
     assert prober.signed_by(2, ()) == [Probe(71)]

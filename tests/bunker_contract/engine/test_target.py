@@ -15,6 +15,7 @@ from bunker_contract.engine.target import Target
 from bunker_contract.testing.demo import fake_target
 from ckbunker_client import BunkerError, Cause, Code, Password, Totp
 from ckbunker_client.wire.frames import submit, upload
+from coldcard_model import TICK_WRAP_SECONDS
 from fake_bunker import ALICE_SECRET, TWO_TIER, FakeBunker, HazardId
 from tests.common import USERS, offer_code, with_browser
 from tests.common.deployments import PRIVATE, Run, expecting, run_on, secrets_of, validate
@@ -269,6 +270,16 @@ async def test_the_report_has_the_devices_figures_after_the_last_probe():
     assert all(0 < line.seconds < 60 for line in report.lines)
 
 
+async def test_a_period_that_is_stuck_at_the_tick_wrap_has_no_end_in_the_report():
+    bunker = FakeBunker(hardware=True)
+    bunker.advance(TICK_WRAP_SECONDS - 60)
+    bunker.device.hsm.spend(1, 5)
+    bunker.advance(90_000)
+    result = await validate(EXPECTED, bunker, passive=True)
+    assert "will not renew until a reboot" in result.warned["tick_wrap"]
+    assert (result.code, result.report.period_ends) == (0, None)
+
+
 async def test_a_hidden_policy_gives_no_figure_that_it_hides():
     policy = TWO_TIER | PRIVATE
     report = (await validate(expecting(policy), FakeBunker(policy=policy), passive=True)).report
@@ -287,6 +298,7 @@ def test_a_wrong_code_is_none_that_the_device_would_take():
         def guess(self, step):
             return str(100 - step) * 6
 
+    assert wrong_credential(Totp("alice", ALICE_SECRET), 100).code == "000000"
     assert wrong_credential(Unlucky("alice", ALICE_SECRET), 100) == Code("alice", "333333", 100)
     password = Password("carol", "correct horse")
     assert right_credential(password, 100) is password
