@@ -21,7 +21,7 @@ from ckbunker_client import (
 from ckbunker_client.sync import LoopThread
 from fake_bunker import Clock, FakeBunker, FakeColdcard, Fault, Setup
 from fake_bunker.app import running, serve
-from fake_bunker.coldcard_socket import serve_usb
+from fake_bunker.coldcard.usb_socket import serve_usb
 
 from . import duplex
 
