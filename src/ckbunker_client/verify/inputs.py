@@ -3,8 +3,6 @@
 Each check raises ValueError with a sentence about "it", the input.
 """
 
-from collections.abc import Iterator
-
 from . import curve
 from . import fields as keys
 from .fields import Fields, read_tap_key_path
@@ -22,15 +20,18 @@ def is_signature(key: bytes) -> bool:
     return key[:1] in (keys.PARTIAL_SIG, keys.TAP_KEY_SIG)
 
 
-def device_keys(fields: Fields, fingerprint: bytes) -> Iterator[bytes]:
+def device_keys(fields: Fields, fingerprint: bytes) -> list[bytes]:
     """The public keys that an input asks the device for. It takes a zero fingerprint as its own."""
+    pubkeys = []
     for key, path in fields.items():
-        if key.startswith(keys.TAP_KEY_PATH):
+        kind = key[:1]
+        if kind == keys.TAP_KEY_PATH:
             _, path = read_tap_key_path(path)
-        elif not key.startswith(keys.KEY_PATH):
+        elif kind != keys.KEY_PATH:
             continue
         if path.startswith((fingerprint, _NO_FINGERPRINT)):
-            yield key[1:]
+            pubkeys.append(key[1:])
+    return pubkeys
 
 
 class SentInput:

@@ -9,6 +9,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from embit.hashes import hash160
+from msgspec import Struct
 
 from . import fields as keys
 from .fields import Fields
@@ -42,7 +43,7 @@ class Multisig(NamedTuple):
     pubkeys: list[bytes]
 
 
-class Lock(NamedTuple):
+class Lock(Struct, frozen=True):
     """A coin, and the script that it comes down to."""
 
     coin: TxOut

@@ -20,7 +20,7 @@ def require_verifiable(psbt: Psbt, fingerprint: bytes, *, finalize: bool) -> Non
     _require_known_locktime(psbt)
     hashes = SignatureHashes(psbt.tx, psbt.coins)
     for index, fields in enumerate(psbt.inputs):
-        own_keys = list(device_keys(fields, fingerprint))
+        own_keys = device_keys(fields, fingerprint)
         # No firmware signs an input without its coin, and each says so itself.
         if not (finalize or (own_keys and psbt.coins[index])):
             continue

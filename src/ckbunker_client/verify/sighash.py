@@ -55,13 +55,13 @@ class SignatureHashes:
     def segwit(self, index: int, script_code: bytes, amount: bytes, flag: int) -> bytes:
         """BIP-143, for a witness program of version 0."""
         base, anyone_can_pay = self._read_flag(index, flag)
-        outpoints = sequences = outputs = _NO_HASH
-        if not anyone_can_pay:
-            outpoints = sha256(self._outpoints).digest()
-        if flag == ALL:
-            sequences = sha256(self._sequences).digest()
-        if base == ALL:
-            outputs = sha256(self._outputs).digest()
+        outpoints, sequences, outputs = self._segwit_hashes
+        if anyone_can_pay:
+            outpoints = _NO_HASH
+        if flag != ALL:
+            sequences = _NO_HASH
+        if base == NONE:
+            outputs = _NO_HASH
         elif base == SINGLE:
             outputs = hash256(self._tx.outputs[index].encode())
         txin = self._tx.inputs[index]
@@ -83,11 +83,12 @@ class SignatureHashes:
         """BIP-341, for the key path with no annex."""
         base, anyone_can_pay = self._read_flag(index, flag or ALL)
         epoch = spend_type = b"\0"
+        outpoints, sequences, outputs = self._shared_hashes
         parts = [_TAP_SIGHASH_TAG, epoch, bytes([flag]), self._tx.version, self._tx.locktime]
         if not anyone_can_pay:
-            parts += self._outpoints, self._amounts_and_scripts, self._sequences
+            parts += outpoints, self._amounts_and_scripts, sequences
         if base == ALL:
-            parts.append(self._outputs)
+            parts.append(outputs)
         parts.append(spend_type)
         if anyone_can_pay:
             txin = self._tx.inputs[index]
@@ -116,16 +117,17 @@ class SignatureHashes:
         return len(self._tx.version + compact_size(len(self._tx.inputs))) + 36
 
     @cached_property
-    def _outpoints(self) -> bytes:
-        return sha256(b"".join([txin.outpoint for txin in self._tx.inputs])).digest()
+    def _shared_hashes(self) -> list[bytes]:
+        """Of all outpoints, all sequences and all outputs."""
+        outpoints = [txin.outpoint for txin in self._tx.inputs]
+        sequences = [txin.sequence for txin in self._tx.inputs]
+        outputs = [txout.encode() for txout in self._tx.outputs]
+        return [sha256(b"".join(parts)).digest() for parts in (outpoints, sequences, outputs)]
 
     @cached_property
-    def _sequences(self) -> bytes:
-        return sha256(b"".join([txin.sequence for txin in self._tx.inputs])).digest()
-
-    @cached_property
-    def _outputs(self) -> bytes:
-        return sha256(b"".join(map(TxOut.encode, self._tx.outputs))).digest()
+    def _segwit_hashes(self) -> list[bytes]:
+        """BIP-143 hashes each of them a second time."""
+        return [sha256(digest).digest() for digest in self._shared_hashes]
 
     @cached_property
     def _amounts_and_scripts(self) -> bytes:

@@ -9,19 +9,21 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
+from msgspec import Struct
+
 _PUSHDATA1 = 0x4C
 _PUSHDATA2 = 0x4D
 _SEGWIT_MARKER = b"\0\1"
 
 
-class TxIn(NamedTuple):
+class TxIn(Struct, frozen=True):
     """The part of an input that signing leaves alone."""
 
     outpoint: bytes
     sequence: bytes
 
 
-class TxOut(NamedTuple):
+class TxOut(Struct, frozen=True):
     """An output, or the coin that it has become."""
 
     amount: bytes
