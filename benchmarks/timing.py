@@ -30,15 +30,15 @@ def embit_alone(raw):
     return psbt.sign_with(_KEY) and psbt.serialize()
 
 
-async def medians(inputs, *works):
+async def medians(inputs, *works, clock=perf_counter):
     """In ms. The works take turns on each input, so that noise slows them alike. None may fail."""
     times = [[] for _ in works]
     for each in inputs:
         for work, taken in zip(works, times, strict=True):
-            started = perf_counter()
+            started = clock()
             result = work(each)
             result = await result if inspect.isawaitable(result) else result
-            taken.append(perf_counter() - started)
+            taken.append(clock() - started)
             if not result:
                 raise RuntimeError(f"the work failed: {result}")
     return [median(taken) * 1000 for taken in times]
