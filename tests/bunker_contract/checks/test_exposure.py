@@ -63,7 +63,7 @@ async def outcome_at(url, **changes):
         (403, THROUGH_CLOUDFLARE | {"cf-mitigated": "challenge"}, "Just a moment", CHALLENGED),
         (403, THROUGH_CLOUDFLARE, "<title>Access denied | Cloudflare</title>", unknown_gate(403)),
         (401, {"WWW-Authenticate": "Basic"}, "", unknown_gate(401)),
-        (200, {}, "x" * 300_000 + "window.WEBSOCKET_URL", OWN_PAGE),
+        (200, {}, "window.WEBSOCKET_URL".center(900_000), OWN_PAGE),
         (403, {"cf-access-aud": "1"}, '<input name="captcha">', OWN_PAGE),
         (302, {"Location": "/login"}, "", OWN_LOGIN),
         (302, {"Location": "/login?next=/cdn-cgi/access/login"}, "", OWN_LOGIN),
