@@ -68,7 +68,8 @@ class Hold:
                 await Cleanup(self._finish).start()
         if patience and not self.finished.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.finished.wait(), patience)
+                async with asyncio.timeout(patience):
+                    await self.finished.wait()
 
     def _has_work_left(self) -> bool:
         if self.inner_lock.locked():

@@ -5,7 +5,8 @@
 """
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import cast
 
 from redis.asyncio import Redis
@@ -29,9 +30,8 @@ class RedisTurns:
     def __init__(self, url: str) -> None:
         """Raises ValueError if the URL is not one of Redis."""
         try:
-            self._redis: Redis = Redis.from_url(
-                url, socket_timeout=_REPLY_SECONDS, socket_connect_timeout=_REPLY_SECONDS
-            )
+            # Its own timeout uses `wait_for`, which on Python 3.11 can swallow a cancellation.
+            self._redis: Redis = Redis.from_url(url, socket_timeout=None)
         except ValueError:
             # Its own message may repeat the URL, and so the password.
             raise ValueError("redis is a URL such as redis://HOST:6379/0") from None
@@ -60,46 +60,42 @@ class _RedisLease(QueuedLease):
         self._renewal: asyncio.Task[None] | None = None
 
     async def acquire(self) -> None:
-        try:
-            await self._wait_in_line()
-            self._renew_later()
+        await self._wait_in_line()
+        self._renew_later()
+        async with _asking_redis():
             await self._redis.zrem(self._queue_key, self._ticket)
             stored = await self._redis.get(self._record_key)
-            self.record = decode_record(cast(bytes, stored or b""))
-        except RedisError as error:
-            raise _unusable(error) from None
+        self.record = decode_record(cast(bytes, stored or b""))
 
     async def save(self) -> None:
-        try:
+        async with _asking_redis():
             await self._lock.reacquire()
             await self._redis.set(self._record_key, self.record.encode(), ex=_RECORD_SECONDS)
-        except LockError:
-            detail = "the turn was lost: its lease in Redis ran out, or was removed"
-            raise BunkerError(Cause.NO_TURN, detail) from None
-        except RedisError as error:
-            raise _unusable(error) from None
 
     async def release(self) -> None:
         if self._timer:
             self._timer.cancel()
-        # By ticket, since a cancelled `acquire` may have got the lock without hearing so.
-        with suppress(RedisError):
-            await self._redis.zrem(self._queue_key, self._ticket)
-            await self._lock.do_release(self._ticket.encode())
+        with suppress(BunkerError):
+            async with _asking_redis():
+                await self._redis.zrem(self._queue_key, self._ticket)
+                # By ticket, since a cancelled `acquire` may have got the lock without hearing so.
+                await self._lock.do_release(self._ticket.encode())
         if self._renewal:
             await asyncio.wait([self._renewal])
 
     async def _count_ahead(self) -> int:
-        seconds, microseconds = await self._redis.time()  # one clock for all hosts
-        self._now = seconds + microseconds / 1e6
-        tickets = await self._redis.zrangebyscore(self._queue_key, self._now, "+inf")
+        async with _asking_redis():
+            seconds, microseconds = await self._redis.time()  # one clock for all hosts
+            self._now = seconds + microseconds / 1e6
+            tickets = await self._redis.zrangebyscore(self._queue_key, self._now, "+inf")
         return sum(ticket < self._ticket.encode() for ticket in cast(list[bytes], tickets))
 
     async def _try_lock(self) -> bool:
-        return bool(await self._lock.acquire(blocking=False, token=self._ticket))
+        async with _asking_redis():
+            return bool(await self._lock.acquire(blocking=False, token=self._ticket))
 
     async def _renew_place(self) -> None:
-        async with self._redis.pipeline() as pipeline:
+        async with _asking_redis(), self._redis.pipeline() as pipeline:
             pipeline.zremrangebyscore(self._queue_key, "-inf", self._now)
             pipeline.zadd(self._queue_key, {self._ticket: self._now + PLACE_SECONDS})
             pipeline.expire(self._queue_key, 60)
@@ -115,9 +111,22 @@ class _RedisLease(QueuedLease):
         self._renew_later()
 
     async def _renew(self) -> None:
-        with suppress(RedisError):  # if the lease is gone, the next `save` says so
-            await self._lock.reacquire()
+        with suppress(BunkerError):  # if the lease is gone, the next `save` says so
+            async with _asking_redis():
+                await self._lock.reacquire()
 
 
-def _unusable(error: RedisError) -> BunkerError:
-    return BunkerError(Cause.NO_TURN, f"cannot keep the turn in Redis: {error}")
+@asynccontextmanager
+async def _asking_redis() -> AsyncIterator[None]:
+    """Bound the wait, and turn whatever goes wrong into NO_TURN."""
+    try:
+        async with asyncio.timeout(_REPLY_SECONDS):
+            yield
+    except LockError:
+        detail = "the turn was lost: its lease in Redis ran out, or was removed"
+        raise BunkerError(Cause.NO_TURN, detail) from None
+    except TimeoutError:
+        detail = f"cannot keep the turn in Redis: no answer within {_REPLY_SECONDS} s"
+        raise BunkerError(Cause.NO_TURN, detail) from None
+    except RedisError as error:
+        raise BunkerError(Cause.NO_TURN, f"cannot keep the turn in Redis: {error}") from None

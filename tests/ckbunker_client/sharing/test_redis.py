@@ -10,7 +10,7 @@ import pytest
 
 from bunker_contract import loopback
 from ckbunker_client import Cause, SignStatus
-from tests.common.standins import closed_port
+from tests.common.standins import closed_port, listening
 
 redis = pytest.importorskip("redis")
 pytestmark = pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
@@ -98,7 +98,7 @@ async def test_a_client_that_lost_its_lease_sends_nothing_more(pair, store):
     async with pair.host() as client:
         result = await client.submit_psbt(pair.psbt(1), auth=pair.credential(), confirm=taken_over)
     assert (result.cause, result.may_have_signed) == (Cause.NO_TURN, False)
-    assert result.reason.startswith("the turn was lost")
+    assert result.reason.startswith("the turn was lost: its lease in Redis ran out")
     assert (pair.bunker.payments, pair.bunker.waiting_credentials) == ([], [])
     assert store.get(*store.keys("*:turn")) == b"another host"
 
@@ -122,3 +122,32 @@ async def test_without_its_server_nothing_is_sent():
     assert result.reason.startswith("cannot keep the turn in Redis: ")
     assert "hunter2" not in result.reason
     assert pair.bunker.payments == []
+
+
+async def test_a_server_that_does_not_answer_is_given_up_on(monkeypatch):
+    monkeypatch.setattr("ckbunker_client.sharing.redis._REPLY_SECONDS", 0.02)
+    async with listening(lambda reader, writer: reader.read()) as port, loopback() as pair:
+        url = f"redis://127.0.0.1:{port}"
+        async with pair.new_client(redis=url, turns=None) as client:
+            result = await client.submit_psbt(pair.psbt(1))
+    assert result.reason == "cannot keep the turn in Redis: no answer within 0.02 s"
+
+
+async def test_a_waiter_can_be_cancelled_at_any_moment(server, store):
+    from ckbunker_client.sharing.redis import RedisTurns
+
+    turns = RedisTurns(server)
+    holder = turns.lease("x", 0)
+    await holder.acquire()
+    for iterations in range(30):
+        lease = turns.lease("x", 1)
+        waiter = asyncio.create_task(lease.acquire())
+        for _ in range(iterations):
+            await asyncio.sleep(0)
+        waiter.cancel()
+        await asyncio.wait([waiter], timeout=1)
+        assert waiter.cancelled()
+        await lease.release()
+    await holder.release()
+    await turns.close()
+    assert store.keys() == []
