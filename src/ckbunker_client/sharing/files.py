@@ -12,6 +12,7 @@ import os
 import stat
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import lock_descriptor
@@ -35,13 +36,10 @@ class DirectoryTurns:
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         chosen = directory or os.environ.get(DIRECTORY_VARIABLE) or _default_directory()
         self.directory = Path(chosen).absolute()
-        self._swept = False
 
     def lease(self, name: str, arrival: int) -> "_FileLease":
         """A claim to the named turn."""
-        if not self._swept:
-            self._swept = True
-            _sweep(self.directory)
+        _sweep_once(self.directory)
         return _FileLease(self.directory, name, arrival)
 
     async def close(self) -> None:
@@ -184,7 +182,8 @@ def _age(path: Path) -> float:
     return abs(time.time() - path.lstat().st_mtime)
 
 
-def _sweep(directory: Path) -> None:
+@lru_cache  # each fake leaves a file, so a sweep by each client would slow a test suite ever more
+def _sweep_once(directory: Path) -> None:
     """Remove what killed waiters and long-gone fakes have left, where we may."""
     for pattern in (f"{_PREFIX}*.wait", f"{_PREFIX}{SIMULATED}*.turn"):
         for path in directory.glob(pattern):

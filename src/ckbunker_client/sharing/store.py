@@ -8,6 +8,7 @@ looks, and one that stops doing so is passed over. Only the lock is needed for s
 import asyncio
 import os
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from hashlib import sha256
 from typing import Protocol
 
@@ -75,6 +76,7 @@ class QueuedLease(ABC):
     async def _renew_place(self) -> None: ...
 
 
+@lru_cache
 def turn_name(serial: str, url: URL) -> str:
     """The serial number names a device. Simulators and fakes share one, so their address does."""
     if serial != _SIMULATOR_SERIAL:
