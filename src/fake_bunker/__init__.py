@@ -10,8 +10,8 @@ from .clock import Clock, SystemClock, VirtualClock
 from .coldcard import FakeColdcard
 from .coldcard.settings import MNEMONIC, DeviceSetup, SetupError, User
 from .server.faults import ArmedFault, Fault, Point
-from .server.hazards import Hazard, HazardId
-from .server.payments import PaymentRecord
+from .server.observers.hazards import Hazard, HazardId
+from .server.observers.payments import PaymentRecord
 
 __all__ = [
     "ALICE_SECRET",

@@ -10,7 +10,7 @@ from yarl import URL
 from .bunker import FakeBunker
 from .coldcard import FakeColdcard
 from .control import api as control
-from .server import routes
+from .server.web import routes
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 

@@ -10,9 +10,9 @@ from .coldcard import FakeColdcard
 from .coldcard.settings import DeviceSetup, checked
 from .server.environment import BunkerSettings, Environment
 from .server.faults import ArmedFault, Fault, Faults, Point
-from .server.hazards import Hazard
 from .server.journal import Journal
-from .server.payments import PaymentRecord
+from .server.observers.hazards import Hazard
+from .server.observers.payments import PaymentRecord
 from .server.process import BunkerProcess
 from .server.sessions import Session
 from .server.signal import Signal

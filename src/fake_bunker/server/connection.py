@@ -10,8 +10,8 @@ from aiohttp import WSMsgType, web
 from . import wire_json
 from .faults import DROPS, Fault, Point
 from .journal import Entry, Kind, describe_reply
+from .observers.requests import Request
 from .process import BunkerProcess
-from .requests import Request
 
 FIRST_PUSH_SECONDS = 0.25
 _KEEP_ALIVE_SECONDS = 120

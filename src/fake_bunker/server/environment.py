@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 from ..coldcard import FakeColdcard
 from .explorer import Explorer
 from .faults import Fault, Faults
-from .hazard_watch import HazardWatch
 from .journal import Journal
-from .payments import KEPT_PAYMENTS, PaymentRecord
+from .observers.hazard_watch import HazardWatch
+from .observers.payments import KEPT_PAYMENTS, PaymentRecord
 from .signal import Signal
 
 

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from .credential_watch import CredentialWatch
 from .environment import Environment
 from .link import UsbLink
+from .observers.credential_watch import CredentialWatch
 from .poller import Poller
 from .saved_settings import SavedSettings
 from .sessions import Sessions

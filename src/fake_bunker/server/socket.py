@@ -16,11 +16,11 @@ from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 from . import quirks, wire_json
 from .actions import ACTIONS, Action, run_action
 from .connection import FIRST_PUSH_SECONDS, Connection
-from .hazards import HazardId
 from .journal import Entry, describe_request
-from .payments import PaymentRecord
+from .observers.hazards import HazardId
+from .observers.payments import PaymentRecord
+from .observers.requests import Reach, Request
 from .process import BunkerProcess
-from .requests import Reach, Request
 
 _MAX_BACKLOG = 1000
 _HASH_DIGITS = 64

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from fake_bunker.server.actions.policy_form import from_form, to_form
 from fake_bunker.server.errors import ActionError
-from fake_bunker.server.policy_form import from_form, to_form
 
 RULE = {"whitelist": "", "users": "", "min_users": "all"}
 

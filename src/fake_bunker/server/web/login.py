@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from aiohttp import web
 
+from ..sessions import IDLE_SECONDS, LOGIN_SECONDS, Session
 from . import pages
-from .sessions import IDLE_SECONDS, LOGIN_SECONDS, Session
 from .visit import Visit, html, not_found, redirect
 
 

@@ -10,7 +10,7 @@ from decimal import Decimal, DecimalException
 from operator import getitem
 from typing import Any, NamedTuple
 
-from .errors import ActionError, attribute, require
+from ..errors import ActionError, attribute, require
 
 Json = dict[str, Any]
 Lookup = Callable[[Any, str], Any]

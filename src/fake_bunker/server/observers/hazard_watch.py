@@ -8,8 +8,8 @@ from collections import OrderedDict, deque
 from collections.abc import Hashable
 from typing import TypeVar
 
+from ..journal import Entry
 from .hazards import Hazard, HazardId
-from .journal import Entry
 from .payments import PaymentRecord
 from .requests import PAGE_LOAD, Reach, Request
 

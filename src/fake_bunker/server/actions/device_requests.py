@@ -7,13 +7,13 @@ from coldcard_model.bitcoin.chain import Form
 from coldcard_model.device.coldcard import Coldcard
 from coldcard_model.device.prompt import Prompt
 
-from ..coldcard import delays
-from . import quirks
-from .connection import Connection
-from .errors import MissingColdcard
-from .faults import Fault, Point
-from .hazards import HazardId
-from .payments import PaymentRecord
+from ...coldcard import delays
+from .. import quirks
+from ..connection import Connection
+from ..errors import MissingColdcard
+from ..faults import Fault, Point
+from ..observers.hazards import HazardId
+from ..observers.payments import PaymentRecord
 
 Result = TypeVar("Result")
 

@@ -13,14 +13,15 @@ from coldcard_model import Refused
 from coldcard_model.bitcoin.chain import Form
 from coldcard_model.device.users import MAX_NAME, Offer, password_key, password_token
 
-from ..coldcard import delays
-from . import device_requests, quirks
-from .connection import Connection
-from .errors import ActionError, PolicyRefusal, require
-from .explorer import BroadcastRefused
-from .faults import Fault, Point
-from .payments import PaymentRecord
-from .status import BunkerStatus, CredentialSlot
+from ...coldcard import delays
+from .. import quirks
+from ..connection import Connection
+from ..errors import ActionError, PolicyRefusal, require
+from ..explorer import BroadcastRefused
+from ..faults import Fault, Point
+from ..observers.payments import PaymentRecord
+from ..status import BunkerStatus, CredentialSlot
+from . import device_requests
 
 _LONG_WORD = re.compile("([a-zA-Z0-9]{30})([a-zA-Z0-9]{6,})")
 _CODE_DIGITS = 6

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from coldcard_model.device.prompt import Prompt
 
-from .journal import Entry
+from ..journal import Entry
 
 KEPT_PAYMENTS = 1000
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from .journal import Entry
+from ..journal import Entry
 from .payments import PaymentRecord
 
 PAGE_LOAD = 0

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from coldcard_model.device.users import Offer, Users
 
-from ..coldcard import FakeColdcard
+from ...coldcard import FakeColdcard
+from ..journal import Entry
+from ..status import BunkerStatus, CredentialSlot
 from .hazard_watch import HazardWatch
 from .hazards import Hazard, HazardId
-from .journal import Entry
 from .requests import Request
-from .status import BunkerStatus, CredentialSlot
 
 
 @dataclass(eq=False, slots=True)

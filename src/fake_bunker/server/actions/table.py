@@ -7,12 +7,11 @@ from markupsafe import escape
 
 from coldcard_model import NotModelled
 
-from . import setup_actions as setup
-from . import signing_actions as signing
-from .connection import Connection
-from .errors import ActionError, PolicyRefusal, attribute, text_of
-from .faults import Point
-from .requests import Reach
+from ..connection import Connection
+from ..errors import ActionError, PolicyRefusal, attribute, text_of
+from ..faults import Point
+from ..observers.requests import Reach
+from . import setup, signing
 
 
 class Action(NamedTuple):

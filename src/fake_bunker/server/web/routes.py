@@ -10,13 +10,13 @@ from wsgiref.handlers import format_date_time
 
 from aiohttp import web
 
+from ..errors import ActionError
+from ..faults import DROPS, Fault, Point
+from ..observers.requests import Reach, Request
+from ..process import BunkerProcess
+from ..sessions import COOKIE, Session
+from ..socket import SocketServer
 from . import login, pages
-from .errors import ActionError
-from .faults import DROPS, Fault, Point
-from .process import BunkerProcess
-from .requests import Reach, Request
-from .sessions import COOKIE, Session
-from .socket import SocketServer
 from .visit import Visit, html, not_found, redirect
 
 _SOCKET_PREFIX = "/websocket/"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import wire_json
+from .. import wire_json
 
 _SCRIPT_SAFE = {character: f"\\u{ord(character):04x}" for character in "<>&'"}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from .journal import Entry
+from ..journal import Entry
 
 
 class HazardId(StrEnum):

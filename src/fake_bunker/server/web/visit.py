@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from .faults import Fault
-from .process import BunkerProcess
-from .sessions import Session
+from ..faults import Fault
+from ..process import BunkerProcess
+from ..sessions import Session
 
 
 @dataclass

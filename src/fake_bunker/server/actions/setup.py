@@ -7,11 +7,12 @@ from typing import Any
 from coldcard_model import NotModelled
 from coldcard_model.device.users import MAX_NAME, Mode, password_key
 
-from ..coldcard import delays
-from . import policy_form, quirks
-from .connection import Connection
-from .errors import attribute, require
-from .status import BunkerStatus
+from ...coldcard import delays
+from .. import quirks
+from ..connection import Connection
+from ..errors import attribute, require
+from ..status import BunkerStatus
+from . import policy_form
 
 _APPROVE_ON_DEVICE = "Check the policy on the Coldcard's screen and approve it there."
 _USER_MODES: dict[str, Mode] = {"totp": "totp", "rand_pw": "password", "give_pw": "password"}

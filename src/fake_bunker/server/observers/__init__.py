@@ -1,0 +1,1 @@
+"""Records of what clients did: payments and hazards. Nothing here changes an answer."""

@@ -1,0 +1,1 @@
+"""The HTTP side: pages, the login wall, and the way in to the socket."""
