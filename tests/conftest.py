@@ -1,5 +1,6 @@
 """Every test is hermetic: no home folder, no ambient settings, and no address beyond loopback."""
 
+import gc
 import os
 import sys
 from itertools import count
@@ -37,6 +38,11 @@ def pytest_configure(config):
             raise AssertionError(f"a test tried to reach {host}")
 
     sys.addaudithook(only_loopback)
+
+
+def pytest_collection_finish():
+    """What was collected lives to the end, and each full collection would walk it again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

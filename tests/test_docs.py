@@ -33,6 +33,7 @@ PROTOCOL = (ROOT / "PROTOCOL.md").read_text()
 )
 def test_a_snippet_with_tests_passes_under_pytest(pytester, code):
     pytester.makepyfile(code)
+    pytester.makeini("[pytest]\nasyncio_default_fixture_loop_scope = function")
     assert pytester.runpytest_inprocess("-p", "no:cacheprovider").ret == 0
 
 
@@ -48,7 +49,7 @@ async def test_any_other_snippet_runs(name, bunker, bunker_url):
     }
     if inspect.iscoroutine(running := eval(code, names)):
         await running
-    assert names.get("result", True)
+    assert names.get("result", True)  # the others hold their own assertions
 
 
 def test_every_invariant_has_a_test_and_evidence():
