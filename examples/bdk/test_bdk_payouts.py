@@ -96,6 +96,7 @@ async def test_a_broadcast_whose_answer_is_lost_is_found_on_the_chain(bunker, se
     assert bunker.device.hsm.approvals == 1
 
 
+@pytest.mark.bunker_hazards(allow=["resubmitted_after_lost_answer"])
 @pytest.mark.parametrize("point", ["broadcast", "after_broadcast"])
 async def test_sending_a_lost_broadcast_again_pays_once_but_spends_budget_twice(
     bunker, service, point
