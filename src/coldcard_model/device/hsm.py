@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from random import Random
 from typing import NoReturn
@@ -10,6 +10,7 @@ from typing import NoReturn
 from ..bitcoin import paths
 from ..bitcoin.chain import Chain
 from ..errors import Objection, Refused
+from ..firmware import Firmware
 from ..firmware.micropython import table_order
 from ..firmware.problems import CommandProblem, RefusalProblem
 from ..firmware.ticks import Uptime
@@ -84,7 +85,7 @@ class Hsm:
 
     @cached_property
     def _summary(self) -> str:
-        return summarise(self.policy, self._chain)
+        return _summary_of(self.policy, self._firmware, self._chain)
 
     def status(self) -> Json:
         """The policy's part of the device's status."""
@@ -217,6 +218,12 @@ class Hsm:
         log.append(f"\nREFUSED: {self.last_refusal}")
         self.refusals += 1
         raise Refused(reason)
+
+
+@lru_cache(maxsize=16)  # every test makes a device, and most with the same policy
+def _summary_of(policy: Policy, firmware: Firmware, chain: Chain) -> str:
+    """Policies are equal whatever their firmware, so that is part of the key."""
+    return summarise(policy, chain)
 
 
 def _request(review: Review, digest: bytes) -> str:
