@@ -69,8 +69,10 @@ def bunker_client(request: pytest.FixtureRequest, bunker: FakeBunker) -> Iterato
     """
     from .any_loop import AnyLoopClient
 
-    if "event_loop" in request.fixturenames:  # pytest-asyncio 0.x: it must outlive the client
-        request.getfixturevalue("event_loop")
+    # Up to 1.0, pytest-asyncio closes its loop without cancelling tasks. Set up first, it lasts.
+    for name in request.fixturenames:
+        if name.endswith("event_loop"):
+            request.getfixturevalue(name)
     url = None
     if "bunker_url" in request.fixturenames:  # the fake must not be served from two threads
         url = request.getfixturevalue("bunker_url")

@@ -143,7 +143,8 @@ def test_not_selected():
 def test_another_projects_markers_keep_their_meaning(run):
     result = run(FOREIGN_PROJECT, "-m", "hardware", ini="markers = contract")
 
-    assert (result.ret, result.parseoutcomes()) == (0, {"passed": 1, "deselected": 1})
+    result.assert_outcomes(passed=1, deselected=1)
+    assert result.ret == 0
 
 
 def test_loading_the_plugin_needs_nothing_heavy_and_nothing_new():
