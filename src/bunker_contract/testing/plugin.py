@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import pytest
 
+# Each comes before those that import it, or pytest would warn that it was loaded already.
 pytest_plugins = [
-    "bunker_contract.testing.fixtures",
     "bunker_contract.testing.findings",
+    "bunker_contract.testing.fixtures",
     "bunker_contract.testing.contract_hooks",
 ]
 

@@ -61,7 +61,7 @@ def test_plain_pytest_reaches_nothing_whatever_the_environment_holds(
 
     result = pytester.runpytest_subprocess("-p", "no_sockets", *QUIET, *INSTALLED_SUITE)
 
-    result.assert_outcomes(passed=25)
+    result.assert_outcomes(passed=25, warnings=0)
     assert not bunker.journal.entries
 
 
