@@ -133,6 +133,8 @@ async def _socket(visit: Visit) -> web.StreamResponse:
     socket = web.WebSocketResponse(timeout=1, autoclose=False, autoping=False)
     if Fault.STRIPPED_UPGRADE in visit.struck or not socket.can_prepare(request):
         return web.Response(status=400, text="No WebSocket UPGRADE hdr: None")
+    if request.transport is None:  # aiohttp 3.11 fails an assertion instead
+        raise ConnectionResetError("the client left before the upgrade")
     await socket.prepare(request)
     if request.transport:
         await SocketServer(visit.process, socket, request.transport).serve()
