@@ -1,1 +1,1 @@
-"""`scripts/benchmark [targets] [features] [commands] [memory]`; by default all four. See docs/performance.md."""
+"""`scripts/benchmark [PART...]`; by default every part. See docs/performance.md."""

@@ -10,7 +10,7 @@ __all__ = ["Pair", "loopback", "serve_in_thread"]
 
 
 def __getattr__(name: str) -> Any:
-    """Lazy, because every pytest run imports this package for its plugin, and aiohttp is slow to import."""
+    """Lazy, because every pytest run imports this package, and aiohttp is slow to import."""
     if name in __all__:
         return getattr(import_module(".testing.harness", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
