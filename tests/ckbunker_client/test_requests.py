@@ -1,9 +1,11 @@
 """What each call asks for, and what it refuses to send."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from bunker_contract import loopback
-from ckbunker_client import Cause, SignStatus
+from ckbunker_client import Cause, SignStatus, verify
 from tests.common import ANYTHING, MESSAGE_PATH
 
 pytestmark = pytest.mark.looptime
@@ -72,3 +74,11 @@ async def test_anothers_preview_is_never_given_as_ours(shown):
             result = await client.preview(pair.psbt(1))
     assert (result.text, result.cause) == (None, Cause.SLOT_TAKEN)
     assert result.reason == "another upload replaced ours before it was read"
+
+
+async def test_the_answer_is_checked_against_the_devices_own_keys(monkeypatch):
+    async with loopback() as pair:
+        signed_psbt = Mock(wraps=verify.signed_psbt)
+        monkeypatch.setattr(verify, "signed_psbt", signed_psbt)
+        assert await pair.client.submit_psbt(pair.psbt(1))
+    assert bytes.fromhex(pair.bunker.device.fingerprint) in signed_psbt.call_args.args

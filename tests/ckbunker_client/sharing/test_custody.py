@@ -168,6 +168,8 @@ async def test_an_unanswered_request_is_given_time_to_show_or_to_end(fault, call
     async with loopback(clock=LoopClock()) as pair, pair.new_client() as other:
         pair.bunker.inject(fault)
         assert (await call(pair)).cause is Cause.CONNECTION_LOST
+        with pytest.raises(BunkerError, match=r"for the bunker to finish an interrupted request$"):
+            await other.status(fresh=True, timeout=0.1)
         assert (await timed(other.status(fresh=True)))[1] == pytest.approx(grace, abs=0.3)
         assert (await timed(other.status(fresh=True)))[1] == 0
 

@@ -1,6 +1,7 @@
 """The turn in a directory: shared by name, fair, safe among users, and free after a kill."""
 
 import asyncio
+import hashlib
 import os
 import signal
 import stat
@@ -252,3 +253,12 @@ async def test_the_back_of_the_queue_looks_less_often_but_keeps_its_place(
     with pytest.raises(RuntimeError) as caught:
         await acquired(tmp_path)
     assert caught.value.args == (seconds,)
+
+
+def test_the_names_are_fixed_so_that_different_releases_take_turns():
+    def digest(text):
+        return hashlib.sha256(text).hexdigest()[:24]
+
+    url = URL("http://127.0.0.1:9823/hsm/")
+    assert turn_name("2050395F4833", url) == "device-" + digest(b"2050395F4833")
+    assert turn_name(SIMULATOR, url) == "simulated-" + digest(b"localhost:9823/hsm")

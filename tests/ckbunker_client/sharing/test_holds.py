@@ -107,7 +107,7 @@ async def test_a_close_that_is_cancelled_goes_on():
 @looptime
 async def test_close_inside_a_turn_gives_it_up():
     async with loopback() as pair, pair.new_client() as other, pair.client.turn():
-        async with pair.client.turn():
+        async with pair.client.turn(), pair.client.turn(), pair.client.turn():
             assert (await timed(pair.client.close()))[1] == 0
         assert await other.submit_psbt(pair.psbt(1), timeout=1)
 
@@ -197,3 +197,33 @@ async def test_a_finished_clean_up_leaves_nothing_for_the_loop_to_close():
     await cleanup.start()
     await cleanup.done.wait()
     assert cleanup._guard.ag_frame is None
+
+
+@looptime
+async def test_a_call_inside_a_turn_takes_its_credential_back_itself():
+    async with loopback() as pair, pair.client.turn():
+        pair.bunker.inject("foreign_upload")
+        assert (await start_paying(pair)).cause is Cause.SLOT_TAKEN
+        assert pair.bunker.waiting_credentials == []
+
+
+@looptime
+async def test_close_ends_a_waiting_call_at_once():
+    async with loopback() as pair, pair.new_client() as other, other.turn():
+        call = start_paying(pair)
+        await asyncio.sleep(0.1)
+        assert (await timed(pair.client.close()))[1] == 0
+        assert (await call).cause is Cause.CONNECTION_LOST
+
+
+@looptime
+async def test_a_take_back_that_stalls_keeps_the_turn_no_longer_than_the_bound():
+    async with loopback() as pair, pair.new_client() as other:
+        pair.bunker.inject("flapping_device")
+        stall = pair.bunker.inject("stall", at="submit", times=2, seconds=1)
+        call = start_paying(pair)
+        await asyncio.sleep(0.5)
+        stall.seconds = 100
+        assert (await timed(call))[1] == 40.5
+        stall.clear()
+        assert await other.submit_psbt(pair.psbt(1))

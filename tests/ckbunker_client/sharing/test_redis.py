@@ -10,6 +10,7 @@ import pytest
 
 from bunker_contract import loopback
 from ckbunker_client import Cause, SignStatus
+from ckbunker_client.sharing.record import Record
 from tests.common.standins import closed_port, listening
 
 redis = pytest.importorskip("redis")
@@ -139,6 +140,7 @@ async def test_a_waiter_can_be_cancelled_at_any_moment(server, store):
     turns = RedisTurns(server)
     holder = turns.lease("x", 0)
     await holder.acquire()
+    assert holder.record == Record()
     for iterations in range(30):
         lease = turns.lease("x", 1)
         waiter = asyncio.create_task(lease.acquire())

@@ -7,7 +7,7 @@ import pytest
 
 from bunker_contract import loopback
 from ckbunker_client import BunkerError, Cause, Code, MemoryTurns, Password, Totp
-from ckbunker_client.sharing.record import Record, UsedStep
+from ckbunker_client.sharing.record import Record, Reservation, UsedStep
 from ckbunker_client.sharing.steps import UsedTotpSteps
 from fake_bunker import ALICE_SECRET, VirtualClock
 from tests.common import USERS
@@ -174,3 +174,11 @@ async def test_a_restart_of_the_bunker_alone_forgets_no_step():
         pair.bunker.restart_bunker()
         async with pair.new_client() as later:
             assert await pay(pair, later)
+
+
+@pytest.mark.parametrize(("into_step", "seconds"), [(0, 2), (1.5, 0.5), (2, 0), (20, 0)])
+def test_a_step_is_kept_for_an_earlier_call_for_two_seconds(into_step, seconds):
+    record = Record(reservations={"alice": Reservation(STEP, arrival=5)})
+    steps = UsedTotpSteps(record, VirtualClock(STEP * 30 + into_step))
+    assert steps.seconds_to_wait([ALICE], arrival=6) == seconds
+    assert bool(record.reservations) == bool(seconds)

@@ -125,7 +125,9 @@ async def test_a_fresh_status_waits_for_a_browsers_signature():
         pair.bunker.inject("stall", seconds=7)
         await upload(tab, psbt := pair.psbt(1))
         await tab.send(frames.submit(psbt))
-        with pytest.raises(BunkerError, match="someone else's request to end"):
+        with pytest.raises(
+            BunkerError, match=r"for someone else's request to end, such as a browser's$"
+        ):
             await pair.client.status(fresh=True, timeout=3)
         status, seconds = await timed(pair.client.status(fresh=True))
         assert (status.hsm.approvals, 4 <= seconds <= 4.5) == (1, True)
@@ -345,6 +347,7 @@ async def test_the_device_is_asked_before_a_request_only_if_its_status_may_be_ou
 
         assert await asks(client.submit_psbt(pair.psbt(1), auth=carol)) == 0
         assert await asks(client.sign_message("hello", MESSAGE_PATH)) == 0
+        assert await asks(client.wait_for_totp_step(carol)) == 0
         assert await asks(client.status(fresh=True)) == 1
         assert await asks(client.submit_psbt(failing_late(pair), auth=carol)) == 0
         assert await asks(client.submit_psbt(pair.psbt(1))) == 1
