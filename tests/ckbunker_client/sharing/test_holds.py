@@ -1,6 +1,7 @@
 """A caller may give up, but its request is never abandoned."""
 
 import asyncio
+import gc
 from contextlib import suppress
 
 import pytest
@@ -227,3 +228,15 @@ async def test_a_take_back_that_stalls_keeps_the_turn_no_longer_than_the_bound()
         assert (await timed(call))[1] == 40.5
         stall.clear()
         assert await other.submit_psbt(pair.psbt(1))
+
+
+@looptime
+async def test_a_fresh_status_that_fails_after_its_caller_has_left_makes_no_noise(caplog):
+    async with loopback() as pair:
+        await pair.client.status(fresh=True)
+        pair.bunker.inject("latency", seconds=150)
+        pair.bunker.hsm_commands(False)
+        with pytest.raises(BunkerError, match=r"still waiting for the bunker$"):
+            await pair.client.status(fresh=True, timeout=1)
+    gc.collect(1)
+    assert not [record for record in caplog.records if record.name == "asyncio"]

@@ -409,3 +409,10 @@ async def test_a_preview_that_crosses_a_request_with_credentials_goes_no_further
         result = await call
     assert (result.cause, result.may_have_signed) == (Cause.FOREIGN_CREDENTIALS, True)
     assert result.reason == "the upload crossed someone else's request, which may sign it"
+
+
+async def test_a_plain_status_that_times_out_says_so():
+    async with loopback() as pair:
+        pair.bunker.inject("stall", at="page", seconds=5)
+        with pytest.raises(BunkerError, match=r"after 1 s, still waiting for the bunker$"):
+            await pair.client.status(timeout=1)
