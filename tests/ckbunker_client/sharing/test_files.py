@@ -236,7 +236,7 @@ async def test_old_litter_is_swept_but_no_real_devices_record(tmp_path):
         "ckbunker-simulated-new.turn",
     }
     os.utime(tmp_path / "ckbunker-simulated-new.turn", (0, 0))
-    turns.lease("x", 0)  # only once for each client
+    DirectoryTurns(tmp_path).lease("x", 0)  # only once for each process
     assert (tmp_path / "ckbunker-simulated-new.turn").exists()
 
 
