@@ -7,8 +7,8 @@ from typing import NamedTuple
 from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, Firmware
 
 from ..analysis.summary.fitting import loaded_by_each
-from .format import Json, reading_of
-from .masks import comparable
+from .format import Json, reading_of, upload_in
+from .masks import comparable, signatures_verify
 from .replay import replay
 
 # Facts about the machine and its past, which a live recording cannot set the fake up for.
@@ -85,6 +85,7 @@ def differences(real: Json, fake: Json) -> Iterator[str]:
     seedless = real["device"].get("mnemonic", "") is None
     statuses = _Statuses(real, fake)
     yield from statuses.new_differences("initial")
+    uploaded = ""
     for number, (recorded, played) in enumerate(zip(real["steps"], fake["steps"], strict=True)):
         action = _action_of(recorded)
         place = f"step {number} ({action})"
@@ -93,8 +94,15 @@ def differences(real: Json, fake: Json) -> Iterator[str]:
                 yield _describe(f"{place} {key}", recorded.get(key), played.get(key))
         real_replies = comparable(recorded.get("replies", []), seedless=seedless)
         fake_replies = comparable(played.get("replies", []), seedless=seedless)
+        uploaded = upload_in(recorded) or uploaded
         if real_replies != fake_replies:
             yield _describe(f"{place} replies", real_replies, fake_replies)
+        elif not seedless and recorded.get("replies") != played.get("replies"):
+            sound = [
+                signatures_verify(each.get("replies", []), uploaded) for each in (recorded, played)
+            ]
+            if sound[0] != sound[1]:
+                yield _describe(f"{place} signatures verify", *sound)
         statuses.apply(recorded, played)
         # A live bunker's poll may refresh the status at any step.
         if not live or action in _REFRESHING_ACTIONS:

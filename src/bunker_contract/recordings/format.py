@@ -67,6 +67,14 @@ def reading_of(status: Json) -> Reading | None:
     return read_status(status.get("hsm.summary") or "", status.get("hsm.policy_hash"), users)
 
 
+def upload_in(step: Json) -> str | None:
+    """The PSBT that a step uploads, in base64."""
+    match step.get("send"):
+        case {"action": "upload_psbt", "args": [_, _, str(encoded)]}:
+            return encoded
+    return None
+
+
 def status_delta(before: Json, after: Json) -> Json:
     """The keys of a step that say how the status changed."""
     changes = {key: now for key, now in after.items() if (key, now) not in before.items()}

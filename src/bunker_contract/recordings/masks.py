@@ -6,6 +6,8 @@ from base64 import b64decode
 
 from embit.transaction import Transaction
 
+from ckbunker_client import BunkerError
+from ckbunker_client.verify import final_transaction, read_psbt, signed_psbt
 from coldcard_model.bitcoin import psbt as container
 from coldcard_model.bitcoin.psbt_fields import PARTIAL_SIG, TAP_KEY_SIG
 
@@ -25,11 +27,27 @@ _INTERPRETERS_WORDS = re.compile(
 )
 _SOURCE_LINE = re.compile(r"\w+\.py:\d+")
 _SCHNORR_BYTES = 64
+_TRANSACTION_FILE = "transaction.txt"
+_NO_FINGERPRINT = b""
 
 
 def comparable(replies: list[Json], *, seedless: bool) -> list[object]:
     """`seedless`: the fake lacks the recorded device's seed, so no signature can be the same."""
     return [_comparable_frame(frame, seedless) for frame in replies]
+
+
+def signatures_verify(replies: list[Json], uploaded: str) -> bool:
+    """Whether all that was signed of this PSBT is sound. A mask hides a Schnorr signature."""
+    try:
+        for frame in replies:
+            file = frame.get("local_download", {})
+            if file.get("is_b64"):
+                signed_psbt(read_psbt(uploaded), file["data"], _NO_FINGERPRINT)
+            elif file.get("filename") == _TRANSACTION_FILE:
+                final_transaction(read_psbt(uploaded), file["data"])
+    except BunkerError:
+        return False
+    return True
 
 
 def _comparable_frame(frame: Json, seedless: bool) -> object:
@@ -42,7 +60,7 @@ def _comparable_frame(frame: Json, seedless: bool) -> object:
     name = file.get("filename", "")
     if file.get("is_b64"):
         return file | {"data": _psbt_maps(b64decode(file["data"]), seedless)}
-    if name == "transaction.txt":
+    if name == _TRANSACTION_FILE:
         return file | {"data": _without_nonces(file["data"])}
     if ".json" in name:
         return file | {"data": json.loads(file["data"])}

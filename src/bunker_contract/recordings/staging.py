@@ -7,7 +7,7 @@ from coldcard_model.bitcoin.paths import Path
 from fake_bunker import MNEMONIC, FakeBunker
 
 from ..analysis import offline
-from .format import Json
+from .format import Json, upload_in
 
 
 class _StandInKey(PrivateKey):
@@ -45,8 +45,8 @@ def _stage_live(bunker: FakeBunker, recording: Json) -> None:
     device = bunker.device
     if settings["mnemonic"] is None:
         device.keys = _StandInKeys(status["xfp"])
-    if psbt := _first_upload(recording):
-        address = offline.first_address(psbt)
+    if psbt := next(filter(None, map(upload_in, recording["steps"])), None):
+        address = offline.first_address(b64decode(psbt))
         device.wallets = offline.assumed_wallets(address, recording["live"]["wallet_name"])
     for user, step in recording["live"].get("used_steps", {}).items():
         device.users[user].counter = step
@@ -60,11 +60,3 @@ def _stage_live(bunker: FakeBunker, recording: Json) -> None:
     hsm.locker_reads = status.get("hsm.sl_reads", 0)
     bunker.poll()
     bunker.name_slots((slot["name"], slot["has_name"]) for slot in status["pending_auth"])
-
-
-def _first_upload(recording: Json) -> bytes | None:
-    for step in recording["steps"]:
-        match step.get("send"):
-            case {"action": "upload_psbt", "args": [_, _, encoded]}:
-                return b64decode(encoded)
-    return None

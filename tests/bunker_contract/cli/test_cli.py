@@ -141,6 +141,7 @@ def test_init_pins_no_policy_that_it_cannot_show(bunker, bunker_url, tmp_path):
     assert (result.exit_code, "unchanged since pinned" in result.output) == (0, True)
 
 
+@pytest.mark.bunker_hazards(allow=["reused_totp_step"])
 def test_the_sample_config_passes_at_the_cost_that_the_dry_run_gives(bunker, live):
     assert (
         "healthy device: 3 approvals, 5 refusals, 10,002 sats"

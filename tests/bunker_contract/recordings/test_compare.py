@@ -1,15 +1,21 @@
 """`hsm-validate compare`: what it masks, which firmware it plays on, and what it refuses."""
 
 import json
+from base64 import b64decode, b64encode
 
 import pytest
+from embit.transaction import Transaction
 
 from bunker_contract.recordings import format as recording_format
+from bunker_contract.recordings.compare import compare
 from bunker_contract.recordings.masks import comparable
+from coldcard_model.bitcoin import psbt as container
+from coldcard_model.bitcoin.psbt_fields import TAP_KEY_SIG
 from tests.common import FIXTURES
 from tests.common.deployments import hsm_validate
 
 FIRST_FORMAT = FIXTURES / "formats" / "recording-1.json"
+TAPROOT = FIXTURES / "firmware/6.6.0X/taproot/key-path.json"
 
 
 def same(one, other):
@@ -58,6 +64,28 @@ def test_a_recording_is_played_on_its_own_firmware_unless_another_is_given():
     assert (result.exit_code, "initial status hsm.policy_hash" in result.output) == (1, True)
 
 
+@pytest.mark.parametrize("final", [False, True], ids=["PSBT", "transaction"])
+async def test_a_schnorr_signature_is_verified_since_it_cannot_be_compared(final):
+    recording = json.loads(TAPROOT.read_text())
+    assert await compare(recording) == []
+    files = [
+        frame["local_download"]
+        for step in recording["steps"]
+        for frame in step.get("replies", ())
+        if "local_download" in frame
+    ]
+    file = next(each for each in files if bool(each.get("is_b64")) != final)
+    if final:
+        [signature] = Transaction.from_string(file["data"]).vin[0].witness.items
+        file["data"] = file["data"].replace(signature[:64].hex(), "11" * 64)
+    else:
+        raw = b64decode(file["data"])
+        signature = container.parse(raw).inputs[0][TAP_KEY_SIG]
+        file["data"] = b64encode(raw.replace(signature[:64], b"\x11" * 64)).decode()
+    [difference] = await compare(recording)
+    assert difference.endswith("signatures verify\n    recorded: false\n    the fake: true")
+
+
 def test_every_file_is_compared_and_any_difference_counts(tmp_path):
     healthy = FIXTURES / "recordings/two-tier/happy-path.json"
     (tmp_path / "x.json").write_text(healthy.read_text().replace("Transaction signed", "Done"))
@@ -73,7 +101,7 @@ def test_every_file_is_compared_and_any_difference_counts(tmp_path):
         ('{"format": 2}', "it is in format 2, and this release reads format 1"),
         ('{"device": {}}', "it has no `bunker`"),
         ("[" * 33 + "]" * 33, "nested more than 32 levels"),
-        ("[" * 5_000, "nested more than 32 levels"),
+        ("[" * 5_000 + "]" * 5_000, "nested more than 32 levels"),
         (" " * 10_001, "larger than 10,000 bytes"),
         (
             '{"device": {"firmware": "9"}, "bunker": {}, "initial_status": {}, "steps": []}',

@@ -15,6 +15,10 @@ OWN_USERS = {"alice": User("totp", USERS["bob"].secret), "carol": USERS["carol"]
 USER_RULE, AUTO_RULE = TWO_TIER["rules"]
 
 
+# Every whole run replays one code, to see it refused.
+pytestmark = pytest.mark.bunker_hazards(allow=["reused_totp_step"])
+
+
 @pytest.fixture
 def record(bunker, bunker_url, tmp_path, monkeypatch):
     """Records the fake as a deployment of this policy, and gives the output."""
