@@ -13,6 +13,7 @@ from coldcard_model import (
     Rule,
     WhitelistOptions,
     after_reboot,
+    summarise,
 )
 from coldcard_model.bitcoin.chain import Chain
 from coldcard_model.device.users import MAX_NAME, MAX_USERS, Users
@@ -213,6 +214,9 @@ def _in_settings(policy: Policy) -> Iterator[tuple[str, str]]:
     if not policy.allow_sl:
         text = "CKBunker exits at start unless its own set-up page installs this and adds one"
         yield "no-allow-sl", f"there is no allow_sl: {text}"
+    if not policy.priv_over_ux and not summarise(policy, "BTC").isascii():
+        text = "CKBunker cannot read a status that holds it, so it would never find the device"
+        yield "not-ascii", f"the notes or a name has a character that is not ASCII: {text}"
     if policy.boot_to_hsm:
         text = "the device can never leave HSM mode"
         if can_leave_hsm_mode(policy):
