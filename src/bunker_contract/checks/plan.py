@@ -35,7 +35,13 @@ def plan(
         raise ConfigError(
             f"--only: the plan has no check {min(unknown)}; --dry-run lists the checks"
         )
-    return list(_with_running_costs(check for check in checks if check.id in only or not only))
+    if only:
+        checks = [
+            replace(check, asked_for=True, only_if_hidden=False)
+            for check in checks
+            if check.id in only
+        ]
+    return list(_with_running_costs(checks))
 
 
 def _active_checks(deployment: Deployment) -> list[Check]:
@@ -114,7 +120,7 @@ def _timed(check: Check, timed_users: set[str]) -> set[str]:
     return timed_users.intersection(check.probe.users if check.probe else ())
 
 
-def _with_running_costs(checks: Iterator[Check]) -> Iterator[Check]:
+def _with_running_costs(checks: list[Check]) -> Iterator[Check]:
     """A probe that was sent already is free, and the refusal guard stops even a first run."""
     sent: set[Probe] = set()
     refusals = 0

@@ -7,10 +7,11 @@ from coldcard_model import Policy
 from coldcard_model.bitcoin import paths
 
 from ..analysis.summary.differences import differences
-from ..analysis.summary.fitting import release_names
+from ..analysis.summary.fitting import release_names, with_hash
+from ..analysis.summary.reader import UNKNOWN_BOOT_CODE
 from ..config import Deployment, PolicySource
 from ..engine.endings import fail, hold
-from ..engine.running import Evidence, hash_can_prove, with_hash
+from ..engine.running import Evidence, expected_with_hash, hash_can_prove
 from ..engine.target import Target
 
 REINSTALL = (
@@ -73,13 +74,28 @@ def _compare_shown(target: Target, running: Policy) -> str:
     if lines := differences(expected, running):
         _differs(target, "\n".join(["the running policy differs:", *lines]))
     hsm = target.status.hsm
-    if not deployment.pinned_hashes or hsm.policy_hash is None:
-        return seen
     if hsm.policy_hash in deployment.pinned_hashes:
         return f"{seen}, and it is unchanged since pinned"
-    if not with_hash(deployment, hsm):
+    if deployment.pinned_hashes and hsm.policy_hash and not expected_with_hash(deployment, hsm):
         _changed_since_pinned(target)
+    if deployment.policy.boot_to_hsm:
+        seen += _compare_boot_code(target, running)
     return seen
+
+
+def _compare_boot_code(target: Target, running: Policy) -> str:
+    """Whoever knows that code can leave HSM mode. No summary shows it, but the hash covers it."""
+    policy_hash = target.status.hsm.policy_hash
+    expected = [replace(each, allow_sl=running.allow_sl) for each in target.expected_policies]
+    if with_hash(expected, policy_hash):
+        return "; the hash proves the boot_to_hsm code"
+    if policy_hash is None or running.set_sl or expected[0].boot_to_hsm == UNKNOWN_BOOT_CODE:
+        return "; the boot_to_hsm code could not be compared"
+    fail(
+        "the boot_to_hsm code in the config",
+        "the summary is as expected and the hash is not, so the running policy has another code",
+        f"{REINSTALL} To keep the code out of your policy file, write {UNKNOWN_BOOT_CODE} there.",
+    )
 
 
 def _allows_only_siblings(running: Policy, deployment: Deployment) -> bool:

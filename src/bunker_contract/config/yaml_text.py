@@ -83,7 +83,11 @@ class YamlFile:
                 raise self._error(f"the key `{key.value}` appears twice", line)
             self.lines[f"{place}.{key.value}"] = line
             own[key.value] = self._value(value, f"{place}.{key.value}", depth + 1)
-        return {name: value for name, value in (merged | own).items() if value is not None}
+        entries = merged | own
+        if place == ".bunkers":
+            # One without keys of its own inherits them all, and must not go unchecked.
+            return {name: {} if value is None else value for name, value in entries.items()}
+        return {name: value for name, value in entries.items() if value is not None}
 
     def _merged(self, node: yaml.Node, place: str, depth: int, line: int) -> dict[str, Any]:
         """What `<<: *anchor` brings in."""

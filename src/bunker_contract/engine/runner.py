@@ -83,6 +83,8 @@ class Runner:
         try:
             return Outcome(State.PASS, await check.run(self.target))
         except Ended as ended:
+            if check.asked_for and ended.outcome.state is State.SKIP:
+                return Outcome(State.HELD, f"it was asked for, but {ended.outcome.seen}")
             return ended.outcome
         except BunkerError as error:
             outcome = causes.outcome_of(error)

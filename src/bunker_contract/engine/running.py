@@ -1,19 +1,14 @@
 """What a status tells of the policy that is running, and of the firmware that runs it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from ckbunker_client import HsmStatus
-from coldcard_model import FIRMWARES, Firmware, Policy, after_reboot
+from coldcard_model import FIRMWARES, Firmware, Policy
 
-from ..analysis.summary.fitting import EVERY_FIRMWARE
+from ..analysis.summary.fitting import EVERY_FIRMWARE, with_hash
 from ..analysis.summary.reader import read_status
 from ..config import Deployment, PolicySource
-
-_ANY_LOCKER_READS = range(1, 101)
-# CKBunker's set-up page puts one of these in the place of the policy's own.
-_CKBUNKERS_LOCKER_READS = (1, 13)
 
 
 class Evidence(Enum):
@@ -63,7 +58,7 @@ def read_running(deployment: Deployment, hsm: HsmStatus) -> RunningPolicy:
             firmwares = reading.firmwares or (reading.policy.firmware,)
             return RunningPolicy(Evidence.SUMMARY, reading.policy, firmwares)
     elif hash_can_prove(deployment.policy):
-        if matching := with_hash(deployment, hsm):
+        if matching := expected_with_hash(deployment, hsm):
             firmwares = tuple(policy.firmware for policy in matching)
             return RunningPolicy(Evidence.HASH, matching[0], firmwares)
         if hsm.policy_hash in deployment.pinned_hashes:
@@ -76,35 +71,15 @@ def hash_can_prove(policy: Policy) -> bool:
     return all(0 not in (rule.max_amount, rule.per_period) for rule in policy.rules)
 
 
-def with_hash(deployment: Deployment, hsm: HsmStatus) -> list[Policy]:
+def expected_with_hash(deployment: Deployment, hsm: HsmStatus) -> list[Policy]:
     """The expected policy on each firmware that would give it the status's hash."""
-    if hsm.policy_hash is None:
-        return []
-    # Most firmwares hash a policy alike, and one of each kind is enough to try.
-    alike: dict[str | None, list[Policy]] = {}
-    for policy in deployment.policies:
-        alike.setdefault(policy.hash, []).append(policy)
-    alike.pop(None, None)
-    matching = []
-    for policies in alike.values():
-        forms = _installed_forms(deployment, policies[0], hidden=not hsm.summary)
-        if any(form.hash == hsm.policy_hash for form in forms):
-            matching += policies
-    return matching
-
-
-def _installed_forms(deployment: Deployment, policy: Policy, *, hidden: bool) -> Iterator[Policy]:
-    """What the config leaves open: the locker, a reboot, and what the shorthand cannot say."""
-    forms = [policy]
+    policies = deployment.policies
     if deployment.source is PolicySource.SHORTHAND:
-        forms = [replace(policy, priv_over_ux=hidden)]
-        if deployment.message_path:
-            forms.append(replace(forms[0], msg_paths=(deployment.message_path,)))
-    forms += [after_reboot(form) for form in forms]
-    yield from forms
-    for form in {replace(form, set_sl=None) for form in forms}:
-        for reads in _CKBUNKERS_LOCKER_READS if policy.allow_sl else _ANY_LOCKER_READS:
-            yield replace(form, allow_sl=reads)
+        # It says nothing of priv_over_ux, and allows its message path with or without siblings.
+        policies = [replace(each, priv_over_ux=not hsm.summary) for each in policies]
+        if path := deployment.message_path:
+            policies += [replace(each, msg_paths=(path,)) for each in policies]
+    return with_hash(policies, hsm.policy_hash)
 
 
 def _by_presence_of_hash(hsm: HsmStatus) -> tuple[Firmware, ...]:

@@ -57,8 +57,9 @@ async def test_hidden_it_passes_only_where_a_hash_proves_it(firmware):
 
 @on_each_firmware
 async def test_the_passive_checks_name_each_drift(firmware):
+    checks = plan(SHOWN, passive=True)
     for name, drift in DRIFTS.items():
-        result = await validate(SHOWN, running(drift.policy, firmware), passive=True)
+        result = await validate(SHOWN, running(drift.policy, firmware), passive=True, checks=checks)
         assert list(result.failed) == ["policy_matches"], name
         assert drift.words in result.failed["policy_matches"], name
 
@@ -173,6 +174,38 @@ async def test_the_shorthand_without_a_message_path_allows_none():
     shorthand = expecting(TWO_TIER | {"msg_paths": []}, source=PolicySource.SHORTHAND)
     result = await validate(shorthand, running(TWO_TIER, "5.6.1"), passive=True)
     assert "msg_paths: expected none" in result.failed["policy_matches"]
+
+
+@pytest.mark.parametrize(
+    ("in_config", "on_device", "firmware", "code", "words"),
+    [
+        ("123456", {}, "5.6.1", 0, "the hash proves the boot_to_hsm code"),
+        ("123456", {"allow_sl": 7}, "6.6.0X", 0, "the hash proves the boot_to_hsm code"),
+        ("654321", {}, "5.6.1", 1, "the running policy has another code"),
+        ("000000", {}, "5.6.1", 0, "could not be compared"),
+        ("123456", {"set_sl": "not what the config has"}, "5.6.1", 0, "could not be compared"),
+        ("123456", {}, MK3, 0, "could not be compared"),
+    ],
+    ids=["same", "other locker reads", "another", "placeholder", "unknown locker", "no hash"],
+)
+async def test_the_hash_tells_the_boot_code(in_config, on_device, firmware, code, words):
+    policy = {"rules": [{"max_amount": 5}], "allow_sl": 13, "boot_to_hsm": "123456"}
+    deployment = expecting(policy | {"boot_to_hsm": in_config})
+    result = await validate(deployment, running(policy | on_device, firmware), passive=True)
+    said = str(result.outcomes["policy_matches"])
+    assert (result.code, words in said) == (code, True)
+    assert "123456" not in said
+    assert "654321" not in said
+
+
+async def test_a_check_that_was_asked_for_is_run_or_held_back():
+    deployment = expecting(TWO_TIER | PRIVATE)
+    bunker = running(TWO_TIER | PRIVATE, "5.6.1")
+    result = await validate(deployment, bunker, only=["budget_headroom"])
+    assert result.code == 2
+    assert result.held == {"budget_headroom": "it was asked for, but budgets are not shown"}
+    result = await validate(deployment, bunker, only=["warning_rejects"])
+    assert (result.code, "refused" in result.outcomes["warning_rejects"].seen) == (0, True)
 
 
 async def test_a_comma_in_a_users_name_is_no_alarm():

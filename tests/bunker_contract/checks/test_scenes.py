@@ -4,12 +4,14 @@ After changing a report on purpose, run this module to write that file anew, and
 """
 
 import asyncio
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import click
 import pytest
 
+from bunker_contract.checks.plan import plan
 from bunker_contract.reports.console import text_line
 from bunker_contract.testing.demo import fake_target
 from fake_bunker import TWO_TIER, FakeBunker
@@ -36,7 +38,9 @@ async def play(name):
             scene.meddle(target, bunker)
         if name in PASSIVE or scene.also is None:
             return await run_on(target)
-        return await run_on(target, only=(scene.check, *scene.also))
+        # As in a whole run, where a check that does not apply is skipped.
+        checks = plan(deployment, only=(scene.check, *scene.also))
+        return await run_on(target, checks=[replace(each, asked_for=False) for each in checks])
 
 
 @cache

@@ -227,6 +227,13 @@ def test_a_descriptor_in_a_file_beside_the_config(tmp_path):
     assert deployment.wallet == load_deployments(SAMPLE_CONFIG)[0].wallet
 
 
+def test_a_bunker_without_keys_of_its_own_is_not_left_out(tmp_path):
+    more = "bunkers:\n  main:\n  spare:\n    url: http://127.0.0.1:2\n"
+    deployments = load_deployments(write_config(tmp_path, TWO_TIER, more))
+    urls = {each.name: each.url for each in deployments}
+    assert urls == {"main": "http://127.0.0.1:1", "spare": "http://127.0.0.1:2"}
+
+
 def test_a_pinned_firmware_must_load_the_policy(tmp_path):
     policy = {"rules": [{"patterns": ["EQ_OUT_AMOUNTS"]}]}
     assert load_deployments(write_config(tmp_path, policy, "firmware: 6.6.0X"))

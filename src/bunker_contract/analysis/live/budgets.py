@@ -8,7 +8,7 @@ from ckbunker_client import Status
 from coldcard_model import MAX_REFUSALS, Policy
 
 from ..sources import FirmwareChoice, PolicySource, chosen_firmware, read_document
-from ..summary.fitting import EVERY_FIRMWARE, firmwares_with_hash, loaded_by_each
+from ..summary.fitting import loaded_by_each, with_hash
 from ..summary.reader import read_status
 from .tick_wrap import TickWrap, tick_wrap
 
@@ -140,11 +140,10 @@ def _proved_by_hash(
         raise Unknown(f"{hidden}, and none was given")
     if policy_hash is None:
         raise Unknown(f"{hidden}, and its firmware has no hash by which to know it")
-    document = read_document(policy)
-    firmwares = firmwares_with_hash(document, policy_hash)
-    if not firmwares and policy_hash in pinned:
-        firmwares = [each for each in EVERY_FIRMWARE if each.has_policy_hash]
-    proved = loaded_by_each(document, firmwares)
+    loaded = loaded_by_each(read_document(policy))
+    proved = with_hash(loaded, policy_hash)
+    if not proved and policy_hash in pinned:
+        proved = [each for each in loaded if each.firmware.has_policy_hash]
     if not proved:
         raise Unknown(f"{hidden}, and its hash is not that of the given one")
     return proved

@@ -1,7 +1,8 @@
 """Which firmwares fit what a status shows. It carries no version, so that can only be inferred."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from coldcard_model import (
@@ -21,6 +22,10 @@ _RELEASES = dict.fromkeys([DEFAULT_FIRMWARE, *FIRMWARES.values(), *RELEASES_BETW
 EVERY_FIRMWARE = tuple(each for release in _RELEASES for each in (release, release.on_hardware()))
 """Every dialect at both widths of float: the default, the other profiles, then those between."""
 
+_ANY_LOCKER_READS = range(1, 101)
+# CKBunker's set-up page puts one of these in the place of the policy's own.
+_CKBUNKERS_LOCKER_READS = (1, 13)
+
 
 def loaded_by_each(
     document: dict[str, Any], firmwares: Iterable[Firmware] = EVERY_FIRMWARE
@@ -34,18 +39,28 @@ def loaded_by_each(
     return policies
 
 
-def firmwares_with_hash(document: dict[str, Any], policy_hash: str | None) -> list[Firmware]:
-    """Those on which a policy has this hash, as installed or after a reboot.
-
-    No hash matches none.
-    """
+def with_hash(policies: Iterable[Policy], policy_hash: str | None) -> list[Policy]:
+    """Those that could have this hash, once installed or after a reboot. No hash matches none."""
     if policy_hash is None:
         return []
-    return [
-        policy.firmware
-        for policy in loaded_by_each(document)
-        if policy_hash in (policy.hash, after_reboot(policy).hash)
-    ]
+    # Most firmwares hash a policy alike, and one of each kind is enough to try.
+    by_hash: dict[str, list[Policy]] = {}
+    for policy in policies:
+        if policy.hash:
+            by_hash.setdefault(policy.hash, []).append(policy)
+    matching = []
+    for alike in by_hash.values():
+        if any(form.hash == policy_hash for form in _installed_forms(alike[0])):
+            matching += alike
+    return matching
+
+
+def _installed_forms(policy: Policy) -> Iterator[Policy]:
+    """What CKBunker and a reboot may make of a policy."""
+    forms = dict.fromkeys([policy, replace(policy, set_sl=None), after_reboot(policy)])
+    yield from forms
+    for reads in _CKBUNKERS_LOCKER_READS if policy.allow_sl else _ANY_LOCKER_READS:
+        yield from (replace(form, allow_sl=reads) for form in forms)
 
 
 def release_names(firmwares: Iterable[Firmware]) -> list[str]:

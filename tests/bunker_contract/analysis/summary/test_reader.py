@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from bunker_contract.analysis.summary.differences import differences
 from bunker_contract.analysis.summary.fitting import (
     EVERY_FIRMWARE,
-    firmwares_with_hash,
     loaded_by_each,
+    with_hash,
 )
 from bunker_contract.analysis.summary.reader import read_status
 from bunker_contract.strategies import policies
@@ -132,8 +132,10 @@ def test_any_policy_is_read_back_on_any_firmware(firmware, data):
 def test_a_hash_tells_the_spelling_of_paths_also_after_a_reboot():
     document = {"msg_paths": ["m/1h"], "set_sl": "x" * 16, "allow_sl": 1}
     policy = load(**document)
-    for policy_hash in policy.hash, after_reboot(policy).hash:
-        fitting = firmwares_with_hash(document, policy_hash)
+    loaded = loaded_by_each(document)
+    through_ckbunker = load(**document | {"allow_sl": 13})
+    for installed in policy, after_reboot(policy), through_ckbunker, after_reboot(through_ckbunker):
+        fitting = [each.firmware for each in with_hash(loaded, installed.hash)]
         assert fitting == [each for each in EVERY_FIRMWARE if each.hardened_mark == "h"]
-    assert firmwares_with_hash(document, ANY_HASH) == []
-    assert firmwares_with_hash(document, load(**document, firmware=MK3).hash) == []
+    assert with_hash(loaded, load(**document | {"allow_sl": 2}).hash) == []
+    assert with_hash(loaded, load(**document, firmware=MK3).hash) == []
