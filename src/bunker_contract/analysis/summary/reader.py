@@ -198,8 +198,11 @@ def _approvers(found: re.Match[str], known: Collection[str]) -> tuple[list[str],
 
 
 def _names(listing: str, separator: str, known: set[str]) -> list[str]:
-    """A listing as known names, each at most once. Empty if it cannot be read so."""
-    for name in sorted(known, key=len):
+    """A listing as known names, each at most once. Empty if it cannot be read so.
+
+    Long names come first. If there are two readings, fewer users is the one to raise an alarm on.
+    """
+    for name in sorted(known, key=len, reverse=True):
         if listing == name:
             return [name]
         if listing.startswith(name + separator):

@@ -119,6 +119,13 @@ def test_the_devices_users_tell_where_a_name_ends(users, min_users):
     assert running.rules == policy.rules
 
 
+def test_one_user_cannot_pass_for_two():
+    [policy] = loaded_by_each({"rules": [{"users": ["alice", "bob, carol"]}]}, [MK4])
+    users = ("alice", "bob", "carol", "bob, carol")
+    running = read_status(summarise(policy, "BTC"), policy.hash, users).policy
+    assert running.rules == policy.rules
+
+
 @settings(max_examples=25)
 @given(st.sampled_from(EVERY_FIRMWARE), st.data())
 def test_any_policy_is_read_back_on_any_firmware(firmware, data):
