@@ -43,9 +43,15 @@ def read_json(text: str | bytes) -> Any:
     return json.loads(text, parse_float=Numeral)
 
 
+class Written(str):
+    """A part of a value that `write_json` has written already."""
+
+
 def write_json(value: object, floats: Floats) -> str:
     """The text that the device saves, and takes a policy's hash over."""
     match value:
+        case Written():
+            return value
         case str():
             return f'"{value.translate(_ESCAPES)}"'
         case dict():

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
 
 from ..bitcoin import paths
 from ..firmware import DEFAULT_FIRMWARE, Firmware
-from ..firmware.micropython import write_json
+from ..firmware.micropython import Written, write_json
 
 Json = dict[str, Any]
 
@@ -153,8 +153,13 @@ def _saved_policy(policy: Policy) -> Json:
     saved = _set_fields(policy, _SAVED_SETTINGS)
     for key in saved.keys() & PATH_LISTS:
         saved[key] = [_saved_path(each, policy.firmware) for each in saved[key]]
-    saved["rules"] = [_saved_rule(rule, policy.firmware) for rule in policy.rules]
+    saved["rules"] = _saved_rules(policy.rules, policy.firmware)
     return saved
+
+
+@lru_cache(maxsize=4)  # to find a policy by its hash, one tries the same rules under many settings
+def _saved_rules(rules: tuple[Rule, ...], firmware: Firmware) -> Written:
+    return Written(write_json([_saved_rule(rule, firmware) for rule in rules], firmware.floats))
 
 
 def _saved_path(pattern: str, firmware: Firmware) -> str:
