@@ -1,5 +1,7 @@
 """Making an active check: one that asks the device for a signature."""
 
+from dataclasses import replace
+
 from ..engine.check import Body, Check, Cost, Stage
 from ..engine.endings import hold, skip
 from ..engine.probes import Probe
@@ -28,7 +30,7 @@ def skipped_check(name: str, stage: Stage, reason: str) -> Check:
     async def body(target: Target) -> str:
         skip(reason)
 
-    return active_check(name, stage, body)
+    return replace(active_check(name, stage, body), out_of_reach=reason)
 
 
 def held_check(name: str, stage: Stage, reason: str) -> Check:

@@ -36,12 +36,13 @@ def plan(
             f"--only: the plan has no check {min(unknown)}; --dry-run lists the checks"
         )
     if only:
-        checks = [
-            replace(check, asked_for=True, only_if_hidden=False)
-            for check in checks
-            if check.id in only
-        ]
+        checks = [_asked_for(check) for check in checks if check.id in only]
     return list(_with_running_costs(checks))
+
+
+def _asked_for(check: Check) -> Check:
+    obstacle = check.obstacle or check.out_of_reach
+    return replace(check, asked_for=True, only_if_hidden=False, obstacle=obstacle)
 
 
 def _active_checks(deployment: Deployment) -> list[Check]:

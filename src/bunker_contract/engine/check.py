@@ -51,5 +51,7 @@ class Check:
     """Where the policy can be read, the passive comparison has proved this already, for free."""
     obstacle: str | None = None
     """Why it will be held back, where the config alone tells. A dry run reports it."""
+    out_of_reach: str | None = None
+    """Why it will be skipped, where the config alone tells."""
     asked_for: bool = False
     """It was chosen by its id, so a run that skips it has not verified what it was for."""

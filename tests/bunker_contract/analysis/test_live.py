@@ -126,6 +126,12 @@ async def test_a_hidden_policy_without_budgets(rule, firmware, answer, words):
     assert (forecast.answer, words in forecast.reason) == (answer, True)
 
 
+async def test_a_hash_proves_a_policy_to_which_ckbunker_added_its_locker_reads():
+    saved_copy = {key: value for key, value in HIDDEN.items() if key not in ("set_sl", "allow_sl")}
+    status = await status_after(policy=saved_copy | {"allow_sl": 13})
+    assert [each.limit for each in budget_status(status, saved_copy).budgets] == [500_000, 50_000]
+
+
 async def test_a_hash_does_not_rule_out_a_budget_of_zero():
     believed = with_rules({"max_amount": 5_000}, period=60, priv_over_ux=True)
     running = with_rules({"max_amount": 5_000, "per_period": 0}, period=60, priv_over_ux=True)

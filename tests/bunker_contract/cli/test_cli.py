@@ -141,6 +141,13 @@ def test_init_pins_no_policy_that_it_cannot_show(bunker, bunker_url, tmp_path):
     assert (result.exit_code, "unchanged since pinned" in result.output) == (0, True)
 
 
+def test_a_dry_run_tells_that_a_chosen_check_is_out_of_reach(tmp_path):
+    config = write_config(tmp_path, {"rules": [{"local_conf": True}]})
+    assert hsm_validate("run", "--config", config, "--dry-run").exit_code == 0
+    result = hsm_validate("run", "--config", config, "--dry-run", "--only", "rule1_auto_approves")
+    assert (result.exit_code, "the person at the keypad" in result.stderr) == (2, True)
+
+
 @pytest.mark.bunker_hazards(allow=["reused_totp_step"])
 def test_the_sample_config_passes_at_the_cost_that_the_dry_run_gives(bunker, live):
     assert (
