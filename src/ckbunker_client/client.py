@@ -128,6 +128,7 @@ class BunkerClient:
         `finalize` asks for the final transaction, and `broadcast` has the bunker send that out.
         `confirm` is given the local code, if the policy has one, and returns once it is typed in.
         """
+        __tracebackhide__ = True
         credentials = credential_list(auth)
         try:
             payment = Payment(read_for_upload(psbt), credentials, finalize, broadcast, confirm)
@@ -195,6 +196,7 @@ class BunkerClient:
         It begins in a TOTP step that the users in `auth` have not used. `timeout` is for getting
         the turn, not for keeping it. Raises BunkerError.
         """
+        __tracebackhide__ = True
         async with self._call(timeout) as call:
             hold = await self._holds.take(call, credential_list(auth))
         try:
@@ -204,11 +206,13 @@ class BunkerClient:
 
     async def seconds_until_totp_step(self, auth: Auth, *, timeout: float | None = None) -> float:
         """How long until these users have an unused TOTP step. Raises BunkerError."""
+        __tracebackhide__ = True
         async with self._holding(self._call(timeout)) as hold:
             return hold.turn.steps.seconds_until_unused(credential_list(auth))
 
     async def wait_for_totp_step(self, auth: Auth, *, timeout: float | None = None) -> None:
         """Wait, without the turn, until these users have an unused step. Raises BunkerError."""
+        __tracebackhide__ = True
         async with self.turn(auth=auth, timeout=timeout):
             pass
 

@@ -50,10 +50,14 @@ class Payment:
 
 
 def credential_list(auth: Credential | Iterable[Credential]) -> list[Credential]:
-    """`auth=` takes one credential or several."""
+    """`auth=` takes one credential or several. Raises TypeError for anything else."""
+    __tracebackhide__ = True  # what was given by mistake may be a bare secret
     if isinstance(auth, Credential):
         return [auth]
-    return list(auth)
+    credentials = list(auth)
+    if not all(isinstance(each, Credential) for each in credentials):
+        raise TypeError("auth takes a Totp, Password or other credential, or a list of them")
+    return credentials
 
 
 async def pay(payment: Payment, turn: Turn, status: Status, call: Call) -> None:

@@ -121,6 +121,7 @@ class SyncBunkerClient:
         timeout: float | None = None,
     ) -> SignResult:
         """See `BunkerClient.submit_psbt`. `confirm` may block."""
+        __tracebackhide__ = True
         if confirm:
             confirm = _off_loop(confirm)
         call = self._client.submit_psbt(
@@ -155,6 +156,7 @@ class SyncBunkerClient:
     @contextmanager
     def turn(self, *, auth: Auth = (), timeout: float | None = None) -> Iterator[None]:
         """See `BunkerClient.turn`. It is this thread's: calls from other threads wait."""
+        __tracebackhide__ = True
         stack = AsyncExitStack()
 
         async def enter() -> tuple[Hold, ...]:
@@ -171,10 +173,12 @@ class SyncBunkerClient:
 
     def seconds_until_totp_step(self, auth: Auth, *, timeout: float | None = None) -> float:
         """See `BunkerClient.seconds_until_totp_step`."""
+        __tracebackhide__ = True
         return self._run(self._client.seconds_until_totp_step(auth, timeout=timeout))
 
     def wait_for_totp_step(self, auth: Auth, *, timeout: float | None = None) -> None:
         """See `BunkerClient.wait_for_totp_step`."""
+        __tracebackhide__ = True
         self._run(self._client.wait_for_totp_step(auth, timeout=timeout))
 
     def _run(self, coroutine: Coroutine[Any, Any, Value]) -> Value:

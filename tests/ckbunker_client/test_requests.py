@@ -82,3 +82,17 @@ async def test_the_answer_is_checked_against_the_devices_own_keys(monkeypatch):
         monkeypatch.setattr(verify, "signed_psbt", signed_psbt)
         assert await pair.client.submit_psbt(pair.psbt(1))
     assert bytes.fromhex(pair.bunker.device.fingerprint) in signed_psbt.call_args.args
+
+
+@pytest.mark.parametrize("auth", ["SEKRET", ("alice", "SEKRET")], ids=["bare", "pair"])
+@pytest.mark.parametrize("call", ["submit_psbt", "wait_for_totp_step", "seconds_until_totp_step"])
+def test_a_secret_given_in_place_of_a_credential_is_named_and_not_shown(
+    bunker, sync_bunker_client, call, auth
+):
+    psbt = [bunker.psbt(5)] if call == "submit_psbt" else []
+    with pytest.raises(TypeError, match="auth takes a Totp, Password") as raised:
+        getattr(sync_bunker_client, call)(*psbt, auth=auth)
+
+    ours = raised.traceback[1:].filter(raised)
+    assert "SEKRET" not in repr([each.frame.getargs() for each in ours])
+    assert not bunker.payments

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -91,9 +90,7 @@ class _Walk:
 
     def aim_at_live_bunker(self) -> None:
         """It reads the secrets and connects to nothing. Raises ConfigError."""
-        network = self._deployment.network.copy()
-        network["listen"] = self._listen
-        client = replace(self._deployment, network=network).client()
+        client = self._deployment.client(listen=self._listen)
         self.stack.push_async_callback(client.close)
         self._runner = Runner(Target(self._deployment, client))
 
