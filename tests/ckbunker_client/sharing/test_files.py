@@ -120,6 +120,39 @@ async def test_a_waiter_that_died_is_passed_over_and_other_devices_queues_do_not
         await lease.release()
 
 
+@pytest.mark.looptime
+async def test_a_place_lasts_for_less_than_one_second(tmp_path, monkeypatch):
+    (place := tmp_path / "ckbunker-x.0-.wait").touch()
+    os.utime(place, (1000, 1000))
+    monkeypatch.setattr(time, "time", lambda: 1000.999)
+    with pytest.raises(TimeoutError):
+        await acquired(tmp_path)
+    monkeypatch.setattr(time, "time", lambda: 1001)
+    await (await acquired(tmp_path)).release()
+
+
+@pytest.mark.looptime
+async def test_a_file_that_is_closed_to_us_is_waited_for_until_it_is_one_second_old(
+    tmp_path, monkeypatch
+):
+    (file := tmp_path / "ckbunker-x.turn").touch()
+    os.utime(file, (1000, 1000))
+    real_open = os.open
+
+    def another_users_open(path, *rest, **options):
+        if path == file:
+            raise PermissionError(13, "Permission denied")
+        return real_open(path, *rest, **options)
+
+    monkeypatch.setattr(os, "open", another_users_open)
+    monkeypatch.setattr(time, "time", lambda: 1000.999)
+    with pytest.raises(TimeoutError):
+        await acquired(tmp_path)
+    monkeypatch.setattr(time, "time", lambda: 1001)
+    with pytest.raises(BunkerError, match=r"x\.turn: Permission denied"):
+        await acquired(tmp_path)
+
+
 async def test_a_killed_holder_frees_the_turn_and_its_record_stays(tmp_path):
     path = tmp_path / "ckbunker-x.turn"
     path.write_bytes(Record(decisions=7).encode() + b"the end of a longer one\n")
@@ -207,7 +240,7 @@ async def test_a_directory_that_cannot_be_used_stops_the_payment(bunker, url, tm
 
 @pytest.mark.parametrize("replaced", [False, True])
 async def test_a_holder_whose_file_is_removed_sends_nothing_more(bunker, url, tmp_path, replaced):
-    async with BunkerClient(url, turn_dir=tmp_path) as client:
+    async with BunkerClient(url, turn_dir=tmp_path, clock=bunker.clock) as client:
         async with client.turn():
             [file] = tmp_path.iterdir()
             file.unlink()
@@ -259,6 +292,7 @@ def test_the_names_are_fixed_so_that_different_releases_take_turns():
     def digest(text):
         return hashlib.sha256(text).hexdigest()[:24]
 
+    turn_name.cache_clear()
     url = URL("http://127.0.0.1:9823/hsm/")
     assert turn_name("2050395F4833", url) == "device-" + digest(b"2050395F4833")
     assert turn_name(SIMULATOR, url) == "simulated-" + digest(b"localhost:9823/hsm")

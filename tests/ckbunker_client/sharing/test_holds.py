@@ -240,3 +240,30 @@ async def test_a_fresh_status_that_fails_after_its_caller_has_left_makes_no_nois
             await pair.client.status(fresh=True, timeout=1)
     gc.collect(1)
     assert not [record for record in caplog.records if record.name == "asyncio"]
+
+
+@looptime
+async def test_a_generator_that_is_closed_inside_a_turn_gives_it_up_without_waiting():
+    async with loopback() as pair, pair.new_client() as other:
+
+        async def holder():
+            async with pair.client.turn():
+                yield
+
+        holding = holder()
+        await anext(holding)
+        # One step must be enough: the garbage collector allows a coroutine no more.
+        with pytest.raises(StopIteration):
+            holding.aclose().send(None)
+        assert await other.submit_psbt(pair.psbt(1), timeout=1)
+
+
+@looptime
+async def test_a_fresh_status_that_is_never_answered_is_dropped_without_noise(caplog):
+    async with loopback(poll_seconds=None) as pair:
+        await pair.client.status(fresh=True)
+        pair.bunker.inject("latency", seconds=3000)  # a status takes 100 s
+        with pytest.raises(BunkerError, match=r"still waiting for the bunker$"):
+            await pair.client.status(fresh=True, timeout=1)
+        assert (await timed(pair.client.close()))[1] == 30
+    assert not [record for record in caplog.records if record.name == "asyncio"]

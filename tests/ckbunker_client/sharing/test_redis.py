@@ -4,6 +4,8 @@ import asyncio
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -16,15 +18,18 @@ from tests.common.standins import closed_port, listening
 redis = pytest.importorskip("redis")
 pytestmark = pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
 
+# Runs its arguments until its input closes, which also happens if the tests are killed.
+UNTIL_INPUT_CLOSES = ["sh", "-c", '"$@" & exec >&-; read line; kill $!; wait', "sh"]
+
 
 @pytest.fixture(scope="module")
 def server():
     with TemporaryDirectory() as folder:
         command = ["redis-server", "--port", "0", "--unixsocket", f"{folder}/s", "--save", ""]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([*UNTIL_INPUT_CLOSES, *command], cwd=folder, **pipes) as process:
             assert any("ready to accept" in line.lower() for line in process.stdout)
             yield f"unix://{folder}/s"
-            process.terminate()
 
 
 @pytest.fixture
@@ -39,6 +44,13 @@ async def pair(store, server):
     async with loopback() as pair:
         pair.host = lambda: pair.new_client(redis=server, turns=None)
         yield pair
+
+
+@pytest.fixture
+def turns(store, server):
+    from ckbunker_client.sharing.redis import RedisTurns
+
+    return RedisTurns(server)
 
 
 @pytest.fixture
@@ -134,10 +146,7 @@ async def test_a_server_that_does_not_answer_is_given_up_on(monkeypatch):
     assert result.reason == "cannot keep the turn in Redis: no answer within 0.02 s"
 
 
-async def test_a_waiter_can_be_cancelled_at_any_moment(server, store):
-    from ckbunker_client.sharing.redis import RedisTurns
-
-    turns = RedisTurns(server)
+async def test_a_waiter_can_be_cancelled_at_any_moment(turns, store):
     holder = turns.lease("x", 0)
     await holder.acquire()
     assert holder.record == Record()
@@ -153,3 +162,36 @@ async def test_a_waiter_can_be_cancelled_at_any_moment(server, store):
     await holder.release()
     await turns.close()
     assert store.keys() == []
+
+
+async def test_a_place_lasts_a_second_by_the_servers_clock_and_the_queue_a_minute(
+    turns, store, monkeypatch
+):
+    async def server_time(self):
+        return 1000, 250_000
+
+    monkeypatch.setattr("redis.asyncio.Redis.time", server_time)
+    queue = "ckbunker:x:queue"
+    store.zadd(queue, {"0-dead": 1000.125, "0-waiting": 1000.375})
+    lease = turns.lease("x", 1)
+    waiter = asyncio.create_task(lease.acquire())
+    while store.ttl(queue) < 0 and not waiter.done():
+        await asyncio.sleep(0.001)
+    places = store.zrange(queue, 0, -1, withscores=True)
+    milliseconds = store.pttl(queue)
+    waiter.cancel()
+    await asyncio.wait([waiter])
+    await lease.release()
+    await turns.close()
+    assert [runs_out for _, runs_out in places] == [1000.375, 1001.25]
+    assert 50_000 < milliseconds <= 60_000
+
+
+def test_a_lease_is_kept_when_its_loop_goes_on_in_another_thread(turns, store):
+    lease = turns.lease("x", 0)
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor() as pool:
+        pool.submit(loop.run_until_complete, lease.acquire()).result()
+        lease.record.decisions = 7
+        for step in lease.save, lease.release, turns.close:
+            loop.run_until_complete(step())
+    assert store.get("ckbunker:x:record") == Record(decisions=7).encode()

@@ -141,8 +141,11 @@ def test_another_hosts_step_is_waited_for_but_not_a_fast_clocks(ahead, simulated
     assert steps.seconds_until_unused([Code("alice", "123456")]) == 0
 
 
-@pytest.mark.parametrize(("offset", "simulated"), [(0, False), (1.5, True), (-30, True)])
-def test_a_step_says_whether_a_real_clock_named_it(offset, simulated):
+@pytest.mark.parametrize(
+    ("offset", "simulated"), [(0, False), (1, False), (1.5, True), (-30, True)]
+)
+def test_a_step_says_whether_a_real_clock_named_it(offset, simulated, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: STEP * 30)
     record = Record(steps={"alice": UsedStep(5, False)})
     steps = UsedTotpSteps(record, VirtualClock(time.time() + offset))
     steps.mark_used("alice", 7)
