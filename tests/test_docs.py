@@ -7,8 +7,7 @@ import re
 import pytest
 
 from ckbunker_client import Cause, HsmStatus, Status
-from fake_bunker import Fault, HazardId
-from fake_bunker.control.api import EVENTS
+from fake_bunker import EVENTS, Fault, HazardId
 from fake_bunker.server.actions import ACTIONS
 from tests.common import ROOT
 

@@ -1,4 +1,4 @@
-"""A small payout service. Its one hard rule: a payment that may have been signed is never built again."""
+"""A small payout service. Its one hard rule: never build again what may have been signed."""
 
 from collections.abc import Callable
 from enum import Enum, auto

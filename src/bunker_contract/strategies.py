@@ -7,8 +7,16 @@ from typing import Any, cast
 
 from hypothesis import strategies as st
 
-from coldcard_model import DEFAULT_FIRMWARE, PATTERNS, Firmware, firmware_named
-from coldcard_model.bitcoin.chain import Chain, Form, address_of, locking_script
+from coldcard_model import (
+    DEFAULT_FIRMWARE,
+    PATTERNS,
+    Chain,
+    Firmware,
+    Form,
+    address_of,
+    firmware_named,
+    locking_script,
+)
 from fake_bunker import (
     DescriptorAccount,
     FakeBunker,

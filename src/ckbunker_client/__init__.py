@@ -3,22 +3,36 @@
 from .causes import Cause
 from .client import BunkerClient
 from .clock import Clock, RealClock
-from .credentials import Code, Credential, Hotp, Password, Totp
+from .credentials import TOTP_SECONDS, Code, Credential, Hotp, Password, Totp
 from .errors import BunkerError, ConnectError
 from .options import Options
 from .results import MessageResult, PreviewResult, Result, SignResult, SignStatus
 from .sharing.memory import MemoryTurns
 from .sharing.steps import MAX_SKEW_SECONDS
-from .sync import SyncBunkerClient
-from .transport.route import Route
+from .sync import LoopThread, SyncBunkerClient
+from .transport.route import Route, network_route
 from .transport.session import Login
 from .transport.taps import Traffic
-from .verify import MAX_PSBT_BYTES, PsbtSource, load_psbt, require_fit
+from .verify import (
+    MAX_PSBT_BYTES,
+    Psbt,
+    PsbtSource,
+    final_transaction,
+    load_psbt,
+    read_for_upload,
+    read_psbt,
+    require_fit,
+    signed_message,
+    signed_psbt,
+)
+from .wire.frames import PING, Page, parse_page
 from .wire.status import HsmStatus, Slot, Status
 
 __all__ = [
     "MAX_PSBT_BYTES",
     "MAX_SKEW_SECONDS",
+    "PING",
+    "TOTP_SECONDS",
     "BunkerClient",
     "BunkerError",
     "Cause",
@@ -29,11 +43,14 @@ __all__ = [
     "Hotp",
     "HsmStatus",
     "Login",
+    "LoopThread",
     "MemoryTurns",
     "MessageResult",
     "Options",
+    "Page",
     "Password",
     "PreviewResult",
+    "Psbt",
     "PsbtSource",
     "RealClock",
     "Result",
@@ -45,6 +62,13 @@ __all__ = [
     "SyncBunkerClient",
     "Totp",
     "Traffic",
+    "final_transaction",
     "load_psbt",
+    "network_route",
+    "parse_page",
+    "read_for_upload",
+    "read_psbt",
     "require_fit",
+    "signed_message",
+    "signed_psbt",
 ]

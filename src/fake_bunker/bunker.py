@@ -19,6 +19,21 @@ from .server.signal import Signal
 from .server.status import CredentialSlot
 from .server.trouble import find_trouble
 
+EVENTS = (
+    "advance",
+    "local_code",
+    "approve",
+    "refuse",
+    "eject_sd",
+    "insert_sd",
+    "unplug",
+    "plug",
+    "reboot",
+    "restart_bunker",
+    "hsm_commands",
+)
+"""The methods of a fake that `POST /_fake/events/NAME` calls."""
+
 
 class Setup(DeviceSetup, total=False):
     """The keys of a recording's `device` and `bunker` objects, side by side."""

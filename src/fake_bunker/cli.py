@@ -12,8 +12,7 @@ from typing import Any, Literal
 
 import click
 
-from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, PolicyError
-from coldcard_model.bitcoin.chain import CHAINS, Chain
+from coldcard_model import CHAINS, DEFAULT_FIRMWARE, FIRMWARES, Chain, PolicyError
 
 from .builders.accounts import multisig_setup
 from .builders.policies import ALICE_SECRET, names_in, read_policy_file

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from coldcard_model import after_reboot, summarise
-from coldcard_model.bitcoin.chain import Chain
+from coldcard_model import Chain, after_reboot, summarise
 
 from .offline import likely_chain
 from .sources import FirmwareChoice, PolicySource, read_policy

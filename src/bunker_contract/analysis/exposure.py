@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from coldcard_model import MAX_REFUSALS, Policy, Rule, after_reboot
-from coldcard_model.review.outputs import FEE_WARNING_PERCENT
+from coldcard_model import FEE_WARNING_PERCENT, MAX_REFUSALS, Policy, Rule, after_reboot
 
 from .periods import budgets_in
 from .requests.callers import Caller, approves, users_of

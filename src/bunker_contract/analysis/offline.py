@@ -3,16 +3,32 @@
 from collections import Counter
 from typing import Any
 
-from coldcard_model import DEFAULT_FIRMWARE, FIRMWARES, DeviceError, Firmware, Policy, load_policy
-from coldcard_model.bitcoin import paths
-from coldcard_model.bitcoin.chain import CHAINS, Chain, Form, address_of, classify, script_of
-from coldcard_model.bitcoin.descriptors import AccountKey, Address, Descriptor
-from coldcard_model.bitcoin.keys import Origin
-from coldcard_model.bitcoin.multisig import Wallet, is_multisig, quorum
-from coldcard_model.review.findings import Review
-from coldcard_model.review.inputs import input_addresses
-from coldcard_model.review.review import review
-from fake_bunker.builders.policies import names_in
+from coldcard_model import (
+    CHAINS,
+    DEFAULT_FIRMWARE,
+    FIRMWARES,
+    AccountKey,
+    Address,
+    Chain,
+    Descriptor,
+    DeviceError,
+    Firmware,
+    Form,
+    Origin,
+    Policy,
+    Review,
+    Wallet,
+    address_of,
+    classify,
+    input_addresses,
+    is_multisig,
+    load_policy,
+    paths,
+    quorum,
+    review_psbt,
+    script_of,
+)
+from fake_bunker import names_in
 
 _COIN_TYPES: dict[paths.Path, Chain] = {(paths.HARDENED,): "BTC", (paths.HARDENED + 1,): "XTN"}
 # It reads every kind of input, so that the firmware in question can then say what it makes of one.
@@ -65,7 +81,7 @@ def review_as(
     """
     fingerprint = fingerprint or address.first_origin.fingerprint
     wallets = assumed_wallets(address, wallet_name)
-    return review(psbt, fingerprint, chain, wallets, firmware=firmware)
+    return review_psbt(psbt, fingerprint, chain, wallets, firmware=firmware)
 
 
 def chain_of_path(path: paths.Path) -> Chain | None:

@@ -4,22 +4,24 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ckbunker_client import BunkerError, Cause, PsbtSource
-from ckbunker_client.verify import Psbt, read_for_upload
+from ckbunker_client import BunkerError, Cause, Psbt, PsbtSource, read_for_upload
 from coldcard_model import (
+    OUT_TAP_PATH,
     SINGLE_SIGNER,
+    Chain,
     DeviceError,
     Firmware,
+    Form,
     NotModelled,
     Policy,
+    Review,
     Spend,
+    classify,
+    entries,
     explain,
     judge,
     spend_of,
 )
-from coldcard_model.bitcoin.chain import Chain, Form, classify
-from coldcard_model.bitcoin.psbt_fields import OUT_TAP_PATH, entries
-from coldcard_model.review.findings import Review
 
 from . import offline
 from .requests.callers import users_of

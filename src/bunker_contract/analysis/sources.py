@@ -13,7 +13,7 @@ from coldcard_model import (
     PolicyProblem,
     firmware_named,
 )
-from fake_bunker.builders.policies import read_policy_file
+from fake_bunker import read_policy_file
 
 from . import offline
 

@@ -9,8 +9,7 @@ from typing import NoReturn
 import aiohttp
 from yarl import URL
 
-from ckbunker_client import ConnectError
-from ckbunker_client.transport.route import network_route
+from ckbunker_client import ConnectError, network_route
 
 from ..engine.endings import fail, hold
 from ..engine.plain_http import RouteConnector

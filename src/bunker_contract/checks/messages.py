@@ -1,8 +1,7 @@
 """Active checks of message signing."""
 
 from ckbunker_client import SignStatus
-from coldcard_model import RefusalProblem
-from coldcard_model.bitcoin import paths
+from coldcard_model import RefusalProblem, paths
 
 from ..engine.endings import fail
 from ..engine.target import Target

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from coldcard_model.bitcoin import paths
+from coldcard_model import paths
 
 from ..config import ConfigError, Deployment, PolicySource
 from ..engine import guards

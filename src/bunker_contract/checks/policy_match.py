@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import NoReturn
 
-from coldcard_model import Policy
-from coldcard_model.bitcoin import paths
+from coldcard_model import Policy, paths
 
 from ..analysis.summary.differences import differences
 from ..analysis.summary.fitting import release_names, with_hash

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, field
 
-from coldcard_model.bitcoin.chain import Chain
+from coldcard_model import Chain
 
 from .errors import ConfigError
 from .yaml_text import NUMBER_KEYS, YamlFile

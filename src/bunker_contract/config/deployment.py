@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, Unpack
 
 from ckbunker_client import BunkerClient, Options, Password, Totp
-from coldcard_model import Firmware, Policy
-from coldcard_model.bitcoin.chain import Chain
+from coldcard_model import Chain, Firmware, Policy
 
 from ..analysis.summary.fitting import loaded_by_each
 from .errors import blaming

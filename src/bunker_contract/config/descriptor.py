@@ -6,18 +6,20 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from coldcard_model.bitcoin.chain import Chain, Form, script_of
-from coldcard_model.bitcoin.descriptors import (
+from coldcard_model import (
     USUAL_BRANCHES,
     AccountKey,
     Branches,
+    Chain,
     Descriptor,
     DescriptorFault,
+    EnrolmentProblem,
     Expression,
+    Form,
     read_expression,
+    script_of,
     without_checksum,
 )
-from coldcard_model.firmware.psbt_enrolment import EnrolmentProblem
 from fake_bunker import DescriptorAccount
 
 from .descriptor_exports import Export, read_export

@@ -9,11 +9,16 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from coldcard_model import DEFAULT_FIRMWARE, DeviceError
-from coldcard_model.bitcoin import paths
-from coldcard_model.bitcoin.chain import Form
-from coldcard_model.bitcoin.descriptors import DescriptorFault, fill_wallet_policy, wrap
-from coldcard_model.bitcoin.setup_file import SetupFile
+from coldcard_model import (
+    DEFAULT_FIRMWARE,
+    DescriptorFault,
+    DeviceError,
+    Form,
+    SetupFile,
+    fill_wallet_policy,
+    paths,
+    wrap,
+)
 
 _START = re.compile(r"\b(?:sh|wsh|pkh?|wpkh|tr|rawtr|combo|addr|raw|(?:sorted)?multi)\(")
 _BRACKET = re.compile(r"[()]")

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from coldcard_model.bitcoin import paths
-from fake_bunker.builders.policies import read_policy_file
+from coldcard_model import paths
+from fake_bunker import read_policy_file
 
 from .config_file import PolicySection
 from .deployment import PolicySource

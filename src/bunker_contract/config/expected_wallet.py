@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ckbunker_client.verify import read_for_upload
-from coldcard_model.bitcoin.chain import Chain
-from fake_bunker.builders.accounts import Account
+from ckbunker_client import read_for_upload
+from coldcard_model import Chain
+from fake_bunker import Account
 
 from ..analysis import offline
 from .config_file import FixturesSection, WalletSection

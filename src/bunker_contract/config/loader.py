@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from ckbunker_client import Options
-from coldcard_model import DEFAULT_FIRMWARE, Firmware, firmware_named, load_policy
-from coldcard_model.bitcoin import paths
-from fake_bunker.builders.policies import names_in
+from coldcard_model import DEFAULT_FIRMWARE, Firmware, firmware_named, load_policy, paths
+from fake_bunker import names_in
 
 from .config_file import BunkerSection, UserSection, read_sections
 from .deployment import Deployment, UserSecret

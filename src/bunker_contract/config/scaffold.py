@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from ckbunker_client import Status
-from coldcard_model.bitcoin.chain import CHAINS
-from fake_bunker.builders.policies import names_in
+from coldcard_model import CHAINS
+from fake_bunker import names_in
 
 from ..analysis.summary.reader import read_status
 

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from coldcard_model import DEFAULT_FIRMWARE, Firmware
-from coldcard_model.bitcoin import paths
-from coldcard_model.bitcoin.chain import Chain, Form, classify
-from coldcard_model.bitcoin.descriptors import Address, Descriptor
-from coldcard_model.bitcoin.keys import Origin
-from coldcard_model.bitcoin.multisig import Wallet
-from coldcard_model.review.findings import Review
-from coldcard_model.review.review import review
+from coldcard_model import (
+    DEFAULT_FIRMWARE,
+    Address,
+    Chain,
+    Descriptor,
+    Firmware,
+    Form,
+    Origin,
+    Review,
+    Wallet,
+    classify,
+    paths,
+    review_psbt,
+)
 from fake_bunker import Account, DescriptorAccount
 
 from ..analysis import offline
@@ -61,7 +67,7 @@ class WatchedWallet:
     def review(self, psbt: bytes, firmware: Firmware = DEFAULT_FIRMWARE) -> Review:
         """As its device would review a PSBT. Raises DeviceError or NotModelled."""
         fingerprint = self._first_address.first_origin.fingerprint
-        return review(psbt, fingerprint, self.chain, self._enrolled, firmware=firmware)
+        return review_psbt(psbt, fingerprint, self.chain, self._enrolled, firmware=firmware)
 
     def pubkey_at(self, path: paths.Path, fingerprint: str) -> bytes | None:
         """A signer's compressed key, or None where it does not follow from the public keys."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from ckbunker_client import BunkerError, verify
+from ckbunker_client import BunkerError, final_transaction, read_psbt, signed_message, signed_psbt
 from fake_bunker import FakeBunker, Hazard, PaymentRecord, Point
 
 from ..engine.report import Outcome, State
@@ -129,7 +129,7 @@ def _is_same_payment(payment: PaymentRecord, raw: bytes) -> bool:
     if payment.psbt is None or payment.psbt == raw:
         return payment.psbt == raw
     try:
-        return verify.read_psbt(payment.psbt).tx.inputs == verify.read_psbt(raw).tx.inputs
+        return read_psbt(payment.psbt).tx.inputs == read_psbt(raw).tx.inputs
     except BunkerError:
         return False
 
@@ -144,11 +144,11 @@ def _problem_with_result(call: Call, raw: bytes, bunker: FakeBunker) -> str | No
     if not isinstance(result, str) or not result:
         return "there is no result"
     try:
-        sent = verify.read_psbt(raw)
+        sent = read_psbt(raw)
         if call.sent["finalize"]:
-            verify.final_transaction(sent, result)
+            final_transaction(sent, result)
         else:
-            verify.signed_psbt(sent, result, bytes.fromhex(bunker.device.fingerprint))
+            signed_psbt(sent, result, bytes.fromhex(bunker.device.fingerprint))
     except BunkerError as error:
         return error.detail.replace("the bunker", "the driver")
     return None
@@ -160,9 +160,7 @@ def _of_message(call: Call, bunker: FakeBunker) -> Iterator[Finding]:
     form = call.sent["address_format"]
     signature = str(call.answer.result)
     try:
-        verify.signed_message(
-            call.sent["text"], signature, _ADDRESSES[form], segwit=form == "segwit"
-        )
+        signed_message(call.sent["text"], signature, _ADDRESSES[form], segwit=form == "segwit")
     except BunkerError:
         yield Finding(
             "signed only with a valid signature",

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from shlex import join
 from tempfile import TemporaryDirectory
 
-from fake_bunker import Clock, FakeBunker, SystemClock, app
+from fake_bunker import Clock, FakeBunker, SystemClock
 
 from ..engine.report import Line, Outcome, Report, State
 from .driver import Driver, DriverFault, DriverProcess

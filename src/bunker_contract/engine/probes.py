@@ -3,8 +3,17 @@
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from coldcard_model import Coin, Firmware, Payout, Policy, Spend
-from coldcard_model.bitcoin.chain import Form, address_of, classify, script_of
+from coldcard_model import (
+    Coin,
+    Firmware,
+    Form,
+    Payout,
+    Policy,
+    Spend,
+    address_of,
+    classify,
+    script_of,
+)
 from fake_bunker import Flaw, Payment, build_psbt
 
 from ..config.wallet import WatchedWallet

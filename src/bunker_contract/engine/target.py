@@ -10,6 +10,7 @@ from typing import TypeVar
 from uuid import uuid4
 
 from ckbunker_client import (
+    TOTP_SECONDS,
     BunkerClient,
     BunkerError,
     Cause,
@@ -23,7 +24,6 @@ from ckbunker_client import (
     Status,
     Totp,
 )
-from ckbunker_client.credentials import TOTP_SECONDS
 from coldcard_model import CredentialProblem, RefusalProblem, judge
 
 from ..config import Deployment

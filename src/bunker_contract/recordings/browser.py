@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import aiohttp
 
-from ckbunker_client import Route
-from ckbunker_client.wire.frames import PING, Page, parse_page
+from ckbunker_client import PING, Page, Route, parse_page
 
 from ..engine.plain_http import RouteConnector
 from ..testing.harness import MEMORY_URL

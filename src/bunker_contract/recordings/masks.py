@@ -6,10 +6,9 @@ from base64 import b64decode
 
 from embit.transaction import Transaction
 
-from ckbunker_client import BunkerError
-from ckbunker_client.verify import final_transaction, read_psbt, signed_psbt
-from coldcard_model.bitcoin import psbt as container
-from coldcard_model.bitcoin.psbt_fields import PARTIAL_SIG, TAP_KEY_SIG
+from ckbunker_client import BunkerError, final_transaction, read_psbt, signed_psbt
+from coldcard_model import PARTIAL_SIG, TAP_KEY_SIG
+from coldcard_model import psbt as container
 
 from .format import VARIES, Json
 

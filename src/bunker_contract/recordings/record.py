@@ -9,8 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ckbunker_client import Password, Totp, Traffic
-from fake_bunker import ALICE_SECRET, MNEMONIC, FakeBunker
-from fake_bunker.builders.policies import names_in
+from fake_bunker import ALICE_SECRET, MNEMONIC, FakeBunker, names_in
 
 from ..analysis.summary.reader import UNKNOWN_BOOT_CODE
 from ..config import Deployment

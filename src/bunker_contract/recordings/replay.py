@@ -4,8 +4,7 @@ import json
 from collections import defaultdict
 from contextlib import AsyncExitStack
 
-from fake_bunker import FakeBunker
-from fake_bunker.control.api import EVENTS
+from fake_bunker import EVENTS, FakeBunker
 
 from ..testing.harness import memory_route
 from .browser import Browser, settle

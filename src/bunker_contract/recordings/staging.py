@@ -2,8 +2,7 @@
 
 from base64 import b64decode
 
-from coldcard_model.bitcoin.keys import Keyring, PrivateKey
-from coldcard_model.bitcoin.paths import Path
+from coldcard_model import Keyring, PrivateKey, paths
 from fake_bunker import MNEMONIC, FakeBunker
 
 from ..analysis import offline
@@ -22,7 +21,7 @@ class _StandInKeys(Keyring):
         super().__init__(MNEMONIC)
         self.fingerprint = bytes.fromhex(fingerprint)
 
-    def key(self, path: Path) -> PrivateKey:
+    def key(self, path: paths.Path) -> PrivateKey:
         key = super().key(path)
         return _StandInKey(key.secret, key.chain_code)
 

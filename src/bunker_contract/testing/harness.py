@@ -12,16 +12,14 @@ from ckbunker_client import (
     BunkerClient,
     Credential,
     Hotp,
+    LoopThread,
     MemoryTurns,
     Options,
     Password,
     Route,
     Totp,
 )
-from ckbunker_client.sync import LoopThread
-from fake_bunker import Clock, FakeBunker, FakeColdcard, Fault, Setup
-from fake_bunker.app import running, serve
-from fake_bunker.coldcard.usb_socket import serve_usb
+from fake_bunker import Clock, FakeBunker, FakeColdcard, Fault, Setup, running, serve, serve_usb
 
 from . import duplex
 

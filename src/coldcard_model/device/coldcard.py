@@ -23,7 +23,7 @@ from ..firmware.usb_profiles import UsbProblem
 from ..policy.policy import Json
 from ..review import story
 from ..review.findings import Review
-from ..review.review import EnrolmentNeeded, review
+from ..review.review import EnrolmentNeeded, review_psbt
 from . import signing
 from .hsm import Hsm
 from .prompt import Prompt
@@ -104,7 +104,7 @@ class Coldcard(DeviceState):
         self._require(len(psbt) in self.psbt_sizes, UsbProblem.BAD_LENGTH)
         self._show(None)
         try:
-            return review(
+            return review_psbt(
                 psbt,
                 self.keys.fingerprint,
                 self.chain,

@@ -42,7 +42,7 @@ _PASSES: dict[Check, Callable[[Review], None]] = {
 }
 
 
-def review(
+def review_psbt(
     raw: bytes,
     fingerprint: bytes,
     chain: Chain,

@@ -9,20 +9,23 @@ from typing import Any, Literal
 
 from embit import bip39
 
-from coldcard_model import DEFAULT_FIRMWARE, firmware_named
-from coldcard_model.bitcoin import paths
-from coldcard_model.bitcoin.chain import Chain, Form
-from coldcard_model.bitcoin.descriptors import (
+from coldcard_model import (
+    DEFAULT_FIRMWARE,
     AccountKey,
+    Chain,
     Descriptor,
     DescriptorFault,
+    Form,
+    Importer,
+    Keyring,
+    Origin,
+    Wallet,
+    firmware_named,
+    paths,
     read_expression,
     without_checksum,
 )
-from coldcard_model.bitcoin.descriptors import Address as Address
-from coldcard_model.bitcoin.keys import Keyring, Origin
-from coldcard_model.bitcoin.multisig import Wallet
-from coldcard_model.firmware.psbt_traits import Importer
+from coldcard_model import Address as Address
 
 MNEMONIC = "abandon " * 11 + "about"
 """The public BIP-39 test wallet."""

@@ -6,21 +6,24 @@ from hashlib import sha256
 from random import Random, SystemRandom
 from typing import Literal, NamedTuple, TypedDict
 
-from coldcard_model import MAX_SATS
-from coldcard_model.bitcoin import psbt_fields as keys
-from coldcard_model.bitcoin.chain import WITNESS_FORMS, Form, classify, script_of
-from coldcard_model.bitcoin.psbt import encode
-from coldcard_model.bitcoin.psbt_fields import Fields
-from coldcard_model.bitcoin.sighash import SIGHASH_NONE
-from coldcard_model.bitcoin.transaction import (
+from coldcard_model import (
     FINAL_SEQUENCE,
+    MAX_SATS,
+    SIGHASH_NONE,
+    WITNESS_FORMS,
+    Fields,
+    Form,
     Transaction,
     TxIn,
     TxOut,
+    classify,
     compact,
+    psbt,
+    script_of,
     txid_of,
     uint32,
 )
+from coldcard_model import psbt_fields as keys
 
 from .accounts import Account, Address, DescriptorAccount, single_descriptor, stranger
 
@@ -180,7 +183,7 @@ class _Draft:
             self._tx.inputs.append(self._tx.inputs[0])
             self._inputs.append(self._inputs[0])
         globals_ = self._spread_out() if version else {keys.UNSIGNED_TX: self._tx.encode()}
-        raw = encode(globals_, self._inputs, self._outputs)
+        raw = psbt.encode(globals_, self._inputs, self._outputs)
         return raw[:-40] if self._flaw is Flaw.TRUNCATED else raw
 
     def _spread_out(self) -> Fields:

@@ -11,19 +11,20 @@ from msgspec import Meta, Struct, field
 
 from coldcard_model import (
     DEFAULT_FIRMWARE,
+    Chain,
+    Coldcard,
     DeviceError,
     Firmware,
+    Keyring,
+    Mode,
     NotModelled,
     Policy,
     explain,
     firmware_named,
     load_policy,
+    password_key,
     read_json,
 )
-from coldcard_model.bitcoin.chain import Chain
-from coldcard_model.bitcoin.keys import Keyring
-from coldcard_model.device.coldcard import Coldcard
-from coldcard_model.device.users import Mode, password_key
 
 from ..builders.accounts import MNEMONIC as MNEMONIC
 from ..builders.policies import ALICE_SECRET, TWO_TIER

@@ -17,7 +17,7 @@ from select import select
 from threading import Event, RLock, Thread
 from typing import Any
 
-from coldcard_model.usb import PACKET_SIZE, Answer, Request, Timer, UsbPort
+from coldcard_model import PACKET_SIZE, Answer, Request, Timer, UsbPort
 
 from . import delays
 from .fake import FakeColdcard

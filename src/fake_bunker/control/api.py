@@ -11,9 +11,7 @@ import msgspec
 from aiohttp import web
 
 from ..coldcard import FakeColdcard
-from .endpoints import EVENTS, endpoints_of
-
-__all__ = ["EVENTS", "PREFIX", "handle"]
+from .endpoints import endpoints_of
 
 PREFIX = "/_fake"
 

@@ -5,30 +5,15 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, Literal
 
-from coldcard_model.bitcoin.transaction import txid_of
+from coldcard_model import txid_of
 
 from ..builders.psbts import Flaw, Payment
-from ..bunker import FakeBunker
+from ..bunker import EVENTS, FakeBunker
 from ..coldcard import FakeColdcard
 from .overview import overview
 from .trial_payment import pay
 
 Endpoints = Mapping[tuple[str, str], Callable[..., object]]
-
-EVENTS = (
-    "advance",
-    "local_code",
-    "approve",
-    "refuse",
-    "eject_sd",
-    "insert_sd",
-    "unplug",
-    "plug",
-    "reboot",
-    "restart_bunker",
-    "hsm_commands",
-)
-"""The methods of a fake that `POST /_fake/events/NAME` calls."""
 
 
 def _reset_coldcard(fake: FakeColdcard, device: dict[str, Any] | None = None) -> None:

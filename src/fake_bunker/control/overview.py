@@ -5,8 +5,7 @@ It looks inside the device, so it knows the budgets even where the policy hides 
 
 from typing import Any
 
-from coldcard_model import FIRMWARES, MAX_REFUSALS, describe_rule, summarise
-from coldcard_model.device.hsm import Hsm
+from coldcard_model import FIRMWARES, MAX_REFUSALS, Hsm, describe_rule, summarise
 
 from ..bunker import FakeBunker
 from ..coldcard import FakeColdcard

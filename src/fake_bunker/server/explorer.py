@@ -7,13 +7,15 @@ coin is taken to be invented, and passes. It checks no signature and no fee rate
 from collections import deque
 from random import Random
 
-from coldcard_model.bitcoin.chain import Chain, address_of, script_of
-from coldcard_model.bitcoin.transaction import (
+from coldcard_model import (
     FINAL_SEQUENCE,
+    Chain,
     Transaction,
     TxIn,
     TxOut,
+    address_of,
     read_body,
+    script_of,
     txid_of,
     uint32,
 )

@@ -16,9 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, NoReturn, TypeVar
 
-from coldcard_model import Busy, DeviceError, NotModelled, Refused
-from coldcard_model.device.coldcard import Coldcard
-from coldcard_model.device.prompt import Prompt
+from coldcard_model import Busy, Coldcard, DeviceError, NotModelled, Prompt, Refused
 
 from ..coldcard import delays
 from . import quirks

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from coldcard_model.device.coldcard import Coldcard
+from coldcard_model import Coldcard
 
 from ..coldcard import delays
 from .environment import Environment

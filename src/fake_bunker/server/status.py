@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
-from coldcard_model.device.users import local_code
+from coldcard_model import local_code
 
 from .errors import require
 

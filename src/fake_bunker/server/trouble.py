@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coldcard_model.device.hsm import MAX_REFUSALS
+from coldcard_model import MAX_REFUSALS
 
 from .process import BunkerProcess
 

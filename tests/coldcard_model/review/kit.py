@@ -14,7 +14,7 @@ from coldcard_model.bitcoin.psbt import encode, parse
 from coldcard_model.bitcoin.transaction import Transaction, TxOut, read_body, txid_of, uint32
 from coldcard_model.device.signing import sign
 from coldcard_model.errors import explain
-from coldcard_model.review.review import review
+from coldcard_model.review.review import review_psbt
 from fake_bunker import MNEMONIC, DescriptorAccount, build_psbt, multisig_setup
 from fake_bunker.builders.accounts import single_descriptor, stranger
 
@@ -57,7 +57,7 @@ def edit(raw, *edits):
 
 def reviewed(raw, firmware=NEW, wallets=None, history=None, chain="XTN"):
     wallets = list(WALLETS.values()) if wallets is None else wallets
-    return review(raw, KEYS.fingerprint, chain, wallets, history, firmware=firmware)
+    return review_psbt(raw, KEYS.fingerprint, chain, wallets, history, firmware=firmware)
 
 
 def signed(raw, firmware=NEW, finalize=False, **options):

@@ -10,8 +10,7 @@ import pytest
 from embit.transaction import Transaction
 
 from ckbunker_client import Cause, Code
-from fake_bunker import FakeBunker, FakeColdcard, app
-from fake_bunker.control.api import EVENTS
+from fake_bunker import EVENTS, FakeBunker, FakeColdcard, app
 from fake_bunker.server.journal import KEPT_ENTRIES
 from tests.common import ANYTHING, PAYEES, USERS, with_browser
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coldcard_model import FIRMWARES, Firmware, Policy, PolicyError, Rule
-from coldcard_model.bitcoin.chain import Chain
+from coldcard_model import FIRMWARES, Chain, Firmware, Policy, PolicyError, Rule
 
 from ..offline import is_of_chain
 from ..requests.destinations import as_rendered, is_address, is_strange

@@ -6,17 +6,19 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from coldcard_model import (
+    MAX_NAME,
     MAX_SATS,
+    MAX_USERS,
+    Chain,
     DeviceError,
     Policy,
     PolicyError,
     Rule,
+    Users,
     WhitelistOptions,
     after_reboot,
     summarise,
 )
-from coldcard_model.bitcoin.chain import Chain
-from coldcard_model.device.users import MAX_NAME, MAX_USERS, Users
 
 from .. import offline
 from ..diff.settings import can_leave_hsm_mode

@@ -12,8 +12,7 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 from ckbunker_client import PsbtSource, Status
-from coldcard_model import MAX_REFUSALS, Policy, RefusalProblem, Rule, Spend, Verdict, judge
-from coldcard_model.bitcoin.chain import CHAINS
+from coldcard_model import CHAINS, MAX_REFUSALS, Policy, RefusalProblem, Rule, Spend, Verdict, judge
 
 from ..psbt_verdict import Unprocessable, review_psbt
 from ..requests.callers import Caller, users_of

@@ -8,8 +8,7 @@ and has not been confirmed on a device.
 from dataclasses import dataclass
 
 from ckbunker_client import HsmStatus
-from coldcard_model import TICK_WRAP_SECONDS
-from coldcard_model.firmware.ticks import UPTIME_AFTER_WRAP
+from coldcard_model import TICK_WRAP_SECONDS, UPTIME_AFTER_WRAP
 
 from ..words import DAY, MINUTE, duration
 

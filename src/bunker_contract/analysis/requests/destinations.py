@@ -1,7 +1,6 @@
 """Addresses as a device meets them, and the ordinary payment to one."""
 
-from coldcard_model import Coin, Firmware, Payout, Spend
-from coldcard_model.bitcoin.chain import CHAINS, script_of
+from coldcard_model import CHAINS, Coin, Firmware, Payout, Spend, script_of
 
 from ..offline import is_of_chain
 

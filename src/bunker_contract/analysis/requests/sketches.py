@@ -16,16 +16,19 @@ from typing import NamedTuple
 from coldcard_model import (
     MAX_SATS,
     SINGLE_SIGNER,
+    Chain,
     Coin,
+    Form,
     Payout,
     Policy,
     Problem,
     Rule,
     RuleProblem,
     Spend,
+    address_of,
+    locking_script,
     objections,
 )
-from coldcard_model.bitcoin.chain import Chain, Form, address_of, locking_script
 
 from .callers import Caller
 from .destinations import payable

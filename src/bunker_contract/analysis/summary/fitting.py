@@ -15,7 +15,7 @@ from coldcard_model import (
     after_reboot,
     load_policy,
 )
-from fake_bunker.builders.policies import names_in
+from fake_bunker import names_in
 
 _RELEASES = dict.fromkeys([DEFAULT_FIRMWARE, *FIRMWARES.values(), *RELEASES_BETWEEN])
 

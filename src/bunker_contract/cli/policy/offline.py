@@ -21,8 +21,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from coldcard_model import Firmware
-    from coldcard_model.bitcoin.chain import Chain
+    from coldcard_model import Chain, Firmware
 
     from ...analysis.backtest.cells import DateOrder
 

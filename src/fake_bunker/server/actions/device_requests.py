@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from coldcard_model.bitcoin.chain import Form
-from coldcard_model.device.coldcard import Coldcard
-from coldcard_model.device.prompt import Prompt
+from coldcard_model import Coldcard, Form, Prompt
 
 from ...coldcard import delays
 from .. import quirks

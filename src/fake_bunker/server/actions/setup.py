@@ -4,8 +4,7 @@ import json
 from base64 import b64encode
 from typing import Any
 
-from coldcard_model import NotModelled
-from coldcard_model.device.users import MAX_NAME, Mode, password_key
+from coldcard_model import MAX_NAME, Mode, NotModelled, password_key
 
 from ...coldcard import delays
 from .. import quirks

@@ -9,9 +9,7 @@ from base64 import b64decode, b64encode
 from hashlib import sha256
 from typing import Any, NoReturn
 
-from coldcard_model import Refused
-from coldcard_model.bitcoin.chain import Form
-from coldcard_model.device.users import MAX_NAME, Offer, password_key, password_token
+from coldcard_model import MAX_NAME, Form, Offer, Refused, password_key, password_token
 
 from ...coldcard import delays
 from .. import quirks

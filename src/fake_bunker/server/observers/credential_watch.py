@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 
-from coldcard_model.device.users import Offer, Users
+from coldcard_model import Offer, Users
 
 from ...coldcard import FakeColdcard
 from ..journal import Entry

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from coldcard_model.device.prompt import Prompt
+from coldcard_model import Prompt
 
 from ..journal import Entry
 
