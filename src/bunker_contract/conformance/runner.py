@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from shlex import join
 from tempfile import TemporaryDirectory
 
-from fake_bunker import Clock, FakeBunker, SystemClock
+from fake_bunker import Clock, FakeBunker, SystemClock, serve
 
 from ..engine.report import Line, Outcome, Report, State
 from .driver import Driver, DriverFault, DriverProcess
@@ -29,7 +29,7 @@ class Runner:
     driver: Driver
     patience: float
     """How many seconds after its timeout a call may be answered."""
-    serve: Callable[[FakeBunker], AbstractAsyncContextManager[str]] = app.serve
+    serve: Callable[[FakeBunker], AbstractAsyncContextManager[str]] = serve
     new_clock: Callable[[], Clock] = SystemClock
     _lost_seconds: float = 0
 
