@@ -16,6 +16,7 @@ _SESSION_NAME = "bunker_contract.session"
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Repeat a marked test for each check that its marker selects."""
     if marker := metafunc.definition.get_closest_marker("bunker_contract"):
         session = _contract_session(metafunc.config)
         metafunc.parametrize("check", session.parameters(marker.args, marker.kwargs.get("only")))

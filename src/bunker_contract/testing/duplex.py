@@ -8,6 +8,7 @@ _HIGH_WATER = 1 << 16
 
 
 def join(one: asyncio.Protocol, other: asyncio.Protocol) -> None:
+    """Connect two protocols, so that each receives what the other writes."""
     ends = _End(one), _End(other)
     ends[0].peer, ends[1].peer = ends[1], ends[0]
     one.connection_made(ends[0])

@@ -16,6 +16,7 @@ _TESTS_SHOWN = 5
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Give this run its own `Findings`."""
     config.pluginmanager.register(Findings(), _PLUGIN_NAME)
 
 
@@ -49,6 +50,7 @@ class Findings:
     # `wrapper=True` would stop every run under pluggy 1.0.
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """Add the journal and the fake's errors to a failure, and hazards to any report."""
         report = (yield).get_result()
         if (bunker := self.bunkers.get(item)) is None:
             return
@@ -61,10 +63,12 @@ class Findings:
             report.bunker_hazards = [(str(each.id), each.advice) for each in self._hazards(item)]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Note which test caused which hazard."""
         for hazard in dict.fromkeys(map(tuple, getattr(report, "bunker_hazards", ()))):
             self._tests_by_hazard[hazard].append(report.nodeid)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """List each hazard once, with its advice and its first tests."""
         if not self._tests_by_hazard:
             return
         terminalreporter.section("hazards: what would hurt on a real bunker", yellow=True)

@@ -113,6 +113,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Refuse an unknown firmware before any test runs."""
     if config.getoption("bunker_firmware"):
         chosen_releases(config)
 

@@ -26,6 +26,7 @@ _MARKERS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declare our options and our one setting."""
     group = parser.getgroup("ckbunker", "the CKBunker test kit")
     group.addoption("--bunker-config", metavar="FILE", help="the live bunker for `-m hardware`")
     group.addoption(
@@ -44,5 +45,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Declare our markers."""
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
