@@ -65,3 +65,11 @@ def test_on_hardware_a_period_that_is_over_before_the_wrap_ends_though_nobody_as
         hardware.spend(0, 10, opened)
         assert bool(hardware.roll(TICK_WRAP_SECONDS + 5)) == stuck
         assert hardware.spent[0] == 10 * stuck
+
+
+def test_a_period_that_ends_just_before_the_wrap_is_over_when_first_read_at_it():
+    each = budgets(MK4.on_hardware())
+    each.spend(0, 100, TICK_WRAP_SECONDS - 121)
+
+    assert each.roll(TICK_WRAP_SECONDS + 0.5) == 0
+    assert each.spent == [0, 0, 0, 0]
