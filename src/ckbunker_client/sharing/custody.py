@@ -15,6 +15,7 @@ from ..causes import Cause
 from ..credentials import Code, Credential
 from ..errors import BunkerError
 from ..verify import MAGIC
+from ..verify.fields import KEY_PATH, OUTPUT_KEY_PATH, UNSIGNED_TX, WITNESS_UTXO
 from ..verify.psbt import encode
 from ..verify.transaction import Transaction, TxIn, TxOut
 from ..wire import frames
@@ -24,11 +25,6 @@ from ..wire.frames import Refusal
 from ..wire.status import Status
 from .record import Leftovers
 from .turn import Turn
-
-_UNSIGNED_TX = b"\0"
-_WITNESS_UTXO = b"\1"
-_INPUT_PATH = b"\6"
-_OUTPUT_PATH = b"\2"
 
 
 def signing_request(
@@ -160,7 +156,7 @@ def _decoy(fingerprint: bytes) -> bytes:
     spend = TxIn(outpoint=os.urandom(32) + bytes(4), sequence=b"\xff" * 4)
     transaction = Transaction(b"\2\0\0\0", [spend], [coin], locktime=bytes(4))
     return encode(
-        {_UNSIGNED_TX: transaction.encode([b""])},
-        [{_WITNESS_UTXO: coin.encode(), _INPUT_PATH + pubkey: path}],
-        [{_OUTPUT_PATH + pubkey: path}],
+        {UNSIGNED_TX: transaction.encode([b""])},
+        [{WITNESS_UTXO: coin.encode(), KEY_PATH + pubkey: path}],
+        [{OUTPUT_KEY_PATH + pubkey: path}],
     )

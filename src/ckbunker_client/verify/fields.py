@@ -40,6 +40,7 @@ TAP_KEY_PATH = b"\x16"
 TAP_INTERNAL_KEY = b"\x17"
 
 # Of an output
+OUTPUT_KEY_PATH = b"\x02"
 AMOUNT = b"\x03"
 SCRIPT = b"\x04"
 

@@ -21,7 +21,7 @@ OP_RETURN = b"\x6a"
 
 _NETWORKS = {"BTC": NETWORKS["main"], "XTN": NETWORKS["test"], "XRT": NETWORKS["regtest"]}
 _P2SH_VERSIONS = (0x05, 0xC4)
-_LONGEST_BASE58_ADDRESS = 39
+LONGEST_BASE58_ADDRESS = 39
 
 
 class Form(StrEnum):
@@ -40,7 +40,6 @@ class Form(StrEnum):
 
 
 WITNESS_FORMS = frozenset({Form.P2WPKH, Form.P2WSH, Form.P2TR})
-SEGWIT_FORMS = WITNESS_FORMS | {Form.P2SH_P2WPKH, Form.P2SH_P2WSH}
 KEY_FORMS = frozenset({Form.P2PK, Form.P2PKH, Form.P2WPKH})
 """Those that name one ECDSA key, or its hash, with no script in between."""
 
@@ -129,7 +128,7 @@ def script_of(address: str) -> bytes | None:
         version, program = witness
         opcode = OP_1 - 1 + version if version else 0
         return bytes([opcode, len(program)]) + program
-    if len(address) > _LONGEST_BASE58_ADDRESS:
+    if len(address) > LONGEST_BASE58_ADDRESS:
         return None
     try:
         payload = bytes(base58.decode_check(address))

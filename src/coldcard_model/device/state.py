@@ -25,7 +25,7 @@ from .prompt import Prompt, Subject
 from .users import Users
 
 _ESCAPE_SECONDS = 60
-_LONGEST_ERROR = 80
+LONGEST_ERROR = 80
 
 
 class DeviceState:
@@ -206,5 +206,5 @@ class DeviceState:
 
     def _reject_policy(self, source_file: str, reason: str) -> NoReturn:
         text = self.firmware.word(UsbProblem.INVALID_POLICY, file=source_file, reason=reason)
-        cut = text.encode(errors="replace")[:_LONGEST_ERROR].decode(errors="ignore")
+        cut = text.encode(errors="replace")[:LONGEST_ERROR].decode(errors="ignore")
         raise DeviceError(cut, UsbProblem.INVALID_POLICY, {"reason": reason}) from None

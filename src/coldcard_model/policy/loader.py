@@ -6,7 +6,7 @@ from typing import Any
 from embit import base58
 
 from ..bitcoin import paths
-from ..bitcoin.chain import script_of
+from ..bitcoin.chain import LONGEST_BASE58_ADDRESS, script_of
 from ..errors import DeviceError
 from ..firmware import DEFAULT_FIRMWARE, Firmware
 from ..firmware.micropython import read_json
@@ -28,7 +28,6 @@ from .policy import PATTERNS, SINGLE_SIGNER, Policy, Rule, WhitelistOptions
 MAX_SATS = 2_100_000_000_000_000
 MAX_PERIOD_MINUTES = 3 * 24 * 60
 
-_LONGEST_BASE58_ADDRESS = 39
 _LONGEST_XPUB = 112
 
 
@@ -91,7 +90,7 @@ def _address(value: object, draft: Draft) -> str:
     """Only the checksum is looked at: an address of another chain loads, and never matches."""
     tidies = draft.firmware.dialect.tidies_addresses
     if isinstance(value, str):
-        if _is_base58(value, _LONGEST_BASE58_ADDRESS if tidies else _LONGEST_XPUB):
+        if _is_base58(value, LONGEST_BASE58_ADDRESS if tidies else _LONGEST_XPUB):
             return value
         if script_of(value):
             return value.lower() if tidies else value

@@ -11,6 +11,7 @@ from random import Random
 from typing import NamedTuple
 
 from ..device.coldcard import Coldcard
+from ..device.state import LONGEST_ERROR
 from ..errors import Busy, DeviceError, NotModelled, Refused
 from ..firmware.usb_profiles import FramingProblem, UsbProblem
 from . import requests, wallets
@@ -19,7 +20,6 @@ from .framing import COMMAND_SIZE, FramingError, packet_of
 from .state import PortState, Request, Timer
 from .values import OKAY, text_of
 
-_LONGEST_ERROR = 80
 _POLLS = (b"stok", b"smok")
 _LOGOUT_SECONDS = 0.25
 _CODE_LENGTH = 6
@@ -89,7 +89,7 @@ class UsbPort:
         except DeviceError as error:
             text = str(error).encode(errors="replace")
             if name not in _POLLS:  # only the reason why a request failed is sent whole
-                text = text[:_LONGEST_ERROR]
+                text = text[:LONGEST_ERROR]
             reply = b"err_" + text
         except NotModelled as error:
             fault = error
