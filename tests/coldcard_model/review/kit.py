@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from embit import base58
 
 from coldcard_model import FIRMWARES, DeviceError, NotModelled
 from coldcard_model.bitcoin import paths
@@ -26,6 +27,8 @@ MULTISIG_FORMS = ("p2wsh", "p2sh-p2wsh", "p2sh")
 WALLETS = {
     form: read_wallet(multisig_setup(form, form), KEYS, "XTN", NEW) for form in MULTISIG_FORMS
 }
+VAULT = WALLETS["p2wsh"]
+COSIGNER = STRANGER.fingerprint
 ACCOUNTS = {
     **{f: DescriptorAccount(single_descriptor(KEYS, "XTN", f)) for f in (*SINGLE_FORMS, "p2tr")},
     **{form: wallet.descriptor.address for form, wallet in WALLETS.items()},
@@ -124,6 +127,17 @@ def cases(*rows):
 
 def psbt(*edits, **options):
     return lambda: make(*edits, **options)
+
+
+def xpubs(wallet=VAULT, change=lambda raw: raw, extra_steps=()):
+    def apply(psbt):
+        for key in wallet.descriptor.keys:
+            raw, path = base58.decode_check(str(key.xpub)), key.origin.path
+            if key.origin.fingerprint == COSIGNER:
+                raw, path = change(raw), path + extra_steps
+            psbt.globals[keys.XPUB + raw] = origin(path, key.origin.fingerprint)
+
+    return apply
 
 
 def origin(path, fingerprint=KEYS.fingerprint):

@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from embit import base58
 
-from coldcard_model.bitcoin import psbt_fields as keys
 from coldcard_model.bitcoin.enrolment import read_wallet
 from coldcard_model.bitcoin.multisig import Wallet
 from coldcard_model.firmware.psbt_problems import PsbtProblem
@@ -17,7 +15,7 @@ from .kit import (
     KEYS,
     MULTISIG_FORMS,
     NEW,
-    STRANGER,
+    VAULT,
     WALLETS,
     add_input,
     answer,
@@ -27,14 +25,11 @@ from .kit import (
     edit_paths,
     invalid,
     make,
-    origin,
     psbt,
     reviewed,
     signs,
+    xpubs,
 )
-
-VAULT = WALLETS["p2wsh"]
-COSIGNER = STRANGER.fingerprint
 
 
 def vault(*edits, wallet="p2wsh", **shape):
@@ -60,17 +55,6 @@ def test_only_edge_looks_past_another_s_script_for_the_wallet_of_the_xpubs():
     wallets = [VAULT, variant(threshold=1)]
     assert answer(raw, NEW, wallets=wallets) == NO_MATCH
     assert answer(raw, EDGE, wallets=wallets) == signs(1, edge_limited(0))
-
-
-def xpubs(wallet=VAULT, change=lambda raw: raw, extra_steps=()):
-    def apply(psbt):
-        for key in wallet.descriptor.keys:
-            raw, path = base58.decode_check(str(key.xpub)), key.origin.path
-            if key.origin.fingerprint == COSIGNER:
-                raw, path = change(raw), path + extra_steps
-            psbt.globals[keys.XPUB + raw] = origin(path, key.origin.fingerprint)
-
-    return apply
 
 
 def bad_xpub(detail, change, **options):

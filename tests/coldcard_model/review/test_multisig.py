@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from embit import base58
 
 from coldcard_model import DeviceError, spend_of
 from coldcard_model.bitcoin import psbt_fields as keys
@@ -17,12 +16,13 @@ from fake_bunker import multisig_setup
 from fake_bunker.builders.accounts import stranger
 
 from .kit import (
+    COSIGNER,
     EDGE,
     KEYS,
     MULTISIG_FORMS,
     NEW,
     PARTLY,
-    STRANGER,
+    VAULT,
     WALLETS,
     add_input,
     answer,
@@ -46,11 +46,10 @@ from .kit import (
     reviewed,
     set_coin,
     signs,
+    xpubs,
 )
 
-VAULT = WALLETS["p2wsh"]
 FIRST = VAULT.descriptor.address(False, 0)
-COSIGNER = STRANGER.fingerprint
 NOT_CHANGE = signs(sent=59_000)
 UNKNOWN = "Unknown multisig wallet"
 SKIPPED = signs(0, edge_limited(0), sent=59_000)
@@ -393,17 +392,6 @@ def test_edge_lets_each_signer_have_branches_of_its_own():
     raw = make(wallet=wallet.descriptor.address)
     assert answer(raw, EDGE, wallets=[wallet]) == signs()
     assert answer(raw, EDGE, wallets=[VAULT]) == on_edge("derivation indexes")
-
-
-def xpubs(wallet=VAULT, change=lambda raw: raw, extra_steps=()):
-    def apply(psbt):
-        for key in wallet.descriptor.keys:
-            raw, path = base58.decode_check(str(key.xpub)), key.origin.path
-            if key.origin.fingerprint == COSIGNER:
-                raw, path = change(raw), path + extra_steps
-            psbt.globals[keys.XPUB + raw] = origin(path, key.origin.fingerprint)
-
-    return apply
 
 
 def shown(address=FIRST, threshold=2, form=Form.P2WSH):
